@@ -1,0 +1,68 @@
+project(
+  'etcd-agent',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: [
+    'prefix=/usr',
+    'buildtype=release',
+    'cpp_std=none',
+    'warning_level=2',
+    # Most of a file's compile time is its headers, so a module's files are compiled together.
+    'unity=on',
+    'unity_size=8',
+  ],
+)
+
+add_project_arguments(
+  '-std=c++23',
+  '-Wshadow',
+  '-Wno-missing-field-initializers',
+  '-ffunction-sections',
+  '-fdata-sections',
+  language: 'cpp',
+)
+add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
+
+public_headers = include_directories('include')
+
+boost = dependency('boost', version: '>=1.81', include_type: 'system')
+cli11 = dependency('CLI11')
+crypto = dependency('libcrypto')
+curl = dependency('libcurl')
+fmt = dependency('fmt')
+json = dependency('nlohmann_json')
+mount = dependency('mount')
+spdlog = dependency('spdlog')
+systemd = dependency('libsystemd')
+threads = dependency('threads')
+toml = dependency('tomlplusplus')
+zlib = dependency('zlib')
+zstd = dependency('libzstd')
+
+# Each module's meson.build sets `sources` and `uses`; it becomes the dependency module[name].
+module = {}
+foreach name : [
+  'base',
+  'config',
+  'flags',
+  'policy',
+  'store',
+  'host',
+  'client',
+  'control',
+  'datadir',
+  'certs',
+  'backup',
+  'operations',
+  'daemon',
+  'cli',
+  'service',
+]
+  subdir('src' / name)
+  archive = static_library(name, sources, include_directories: public_headers, dependencies: uses)
+  module += {name: declare_dependency(link_with: archive, include_directories: public_headers, dependencies: uses)}
+endforeach
+
+subdir('packaging')
+subdir('tests')

@@ -1,0 +1,3 @@
+uses = [module['policy'], module['store'], module['client'], module['host'], crypto, zlib, zstd]
+sources = files(
+)

@@ -1,0 +1,3 @@
+uses = [module['client'], module['host'], crypto]
+sources = files(
+)

@@ -1,0 +1,3 @@
+uses = [module['daemon'], cli11]
+sources = files(
+)

@@ -1,0 +1,3 @@
+uses = [module['config'], curl]
+sources = files(
+)

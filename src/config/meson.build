@@ -1,0 +1,3 @@
+uses = [module['base'], toml]
+sources = files(
+)

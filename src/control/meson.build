@@ -1,0 +1,3 @@
+uses = [module['policy'], module['host']]
+sources = files(
+)

@@ -1,0 +1,3 @@
+uses = [module['operations']]
+sources = files(
+)

@@ -1,0 +1,3 @@
+uses = [module['flags'], module['store'], module['host']]
+sources = files(
+)

@@ -1,0 +1,3 @@
+uses = [module['config']]
+sources = files(
+)

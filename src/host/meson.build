@@ -1,0 +1,3 @@
+uses = [module['base'], boost, mount, systemd, threads]
+sources = files(
+)

@@ -1,0 +1,3 @@
+uses = [module['control'], module['datadir'], module['certs'], module['backup']]
+sources = files(
+)

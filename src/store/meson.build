@@ -1,0 +1,3 @@
+uses = [module['base']]
+sources = files(
+)
