@@ -20,6 +20,7 @@ add_project_arguments(
   '-Wno-missing-field-initializers',
   '-ffunction-sections',
   '-fdata-sections',
+  '-DETCD_AGENT_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp',
 )
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')

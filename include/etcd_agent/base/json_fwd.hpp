@@ -1,0 +1,9 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace etcd_agent {
+
+using Json = nlohmann::json;
+
+}  // namespace etcd_agent

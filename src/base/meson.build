@@ -1,0 +1,12 @@
+uses = [fmt, json, spdlog, systemd]
+sources = files(
+  'fd.cpp',
+  'files.cpp',
+  'json.cpp',
+  'log.cpp',
+  'text.cpp',
+  'time.cpp',
+  'units.cpp',
+  'url.cpp',
+  'version.cpp',
+)

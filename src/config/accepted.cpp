@@ -1,0 +1,74 @@
+#include "etcd_agent/config/accepted.hpp"
+
+#include <zlib.h>
+
+#include <set>
+
+#include "etcd_agent/base/json.hpp"
+
+namespace etcd_agent::config {
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Value::Kind, {{Value::Kind::text, "text"},
+                                           {Value::Kind::integer, "integer"},
+                                           {Value::Kind::decimal, "decimal"},
+                                           {Value::Kind::boolean, "boolean"},
+                                           {Value::Kind::list, "list"}})
+JSON_FIELDS(Value, kind, text, items, origin)
+
+namespace {
+
+constexpr int accepted_format = 1;
+
+struct Accepted {
+  Path file;
+  Settings settings;
+};
+JSON_FIELDS(Accepted, file, settings)
+
+Path accepted_path(const Path& state_dir) { return state_dir / "accepted.json"; }
+
+bool needs_restart(std::string_view key) {
+  const auto in = [&](std::string_view prefix) { return key.starts_with(prefix); };
+  return in("etcd.") || in("tls.client.") || in("tls.peer.") || in("tls.dir") ||
+         (in("service.") && key != "service.stop_grace");
+}
+
+}  // namespace
+
+Result<> accept(const Config& config) {
+  TRY(make_directories(config.site.state_dir));
+  return save_document(accepted_path(config.site.state_dir), accepted_format,
+                       Accepted{.file = config.file, .settings = config.settings});
+}
+
+Result<Config> load_accepted(const Path& state_dir) {
+  auto accepted = TRY(load_document<Accepted>(accepted_path(state_dir), accepted_format));
+  if (!accepted) {
+    return fail("this host has accepted no configuration yet. Run `etcd-agent install`");
+  }
+  return interpret(std::move(accepted->settings), accepted->file);
+}
+
+StartSettings start_settings(const Config& config) {
+  StartSettings digests;
+  for (const auto& [key, value] : config.settings) {
+    if (needs_restart(key)) {
+      const std::string text = value.text + join(value.items, "\n");
+      digests[key] =
+          fmt::format("{:08x}", ::crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+    }
+  }
+  return digests;
+}
+
+Strings changed_keys(const StartSettings& before, const StartSettings& after) {
+  StartSettings differing;
+  std::ranges::set_symmetric_difference(before, after, std::inserter(differing, differing.end()));
+  Strings keys;
+  for (const auto& [key, digest] : differing) {
+    keys.push_back(key);
+  }
+  return keys;
+}
+
+}  // namespace etcd_agent::config

@@ -1,0 +1,46 @@
+#include "etcd_agent/config/config.hpp"
+
+#include "tables.hpp"
+
+namespace etcd_agent::config {
+
+Endpoint Config::endpoint() const {
+  // A loopback URL answers for this host alone, and outlasts a floating address.
+  const auto local = std::ranges::find_if(etcd.client_urls, &Url::is_loopback);
+  Url url = local == etcd.client_urls.end() ? etcd.client_urls.front() : *local;
+  if (url.is_wildcard()) {
+    url.host = url.host == "::" ? "::1" : "127.0.0.1";
+  }
+  Endpoint endpoint{.url = url.text(), .user = auth.user, .password_file = auth.password_file};
+  if (url.secure) {
+    endpoint.ca_file = tls.client.ca_file;
+    endpoint.cert_file = tls.agent_cert_file;
+    endpoint.key_file = tls.agent_key_file;
+    endpoint.verify_server = !tls.client.auto_tls;
+  }
+  return endpoint;
+}
+
+std::string Config::where(const std::string& key) const {
+  return fmt::format("{}: {}", settings.contains(key) ? settings.at(key).origin : file.native(), key);
+}
+
+Result<Config> interpret(Settings settings, const Path& file) {
+  Config config{.file = file, .settings = std::move(settings)};
+  Reader in(config);
+  read_etcd(in, config);
+  read_tls(in, config);
+  read_host(in, config);
+  read_supervision(in, config);
+  read_backup(in, config);
+  TRY(in.finish());
+  return config;
+}
+
+Result<Config> load(const Path& file) {
+  std::error_code ignored;
+  const Path full = std::filesystem::absolute(file, ignored);
+  return interpret(TRY(read_settings(full)), full);
+}
+
+}  // namespace etcd_agent::config

@@ -1,0 +1,16 @@
+// One function for each group of tables. They run in this order, so each may look at the earlier ones.
+#pragma once
+
+#include "reader.hpp"
+
+namespace etcd_agent::config {
+
+void read_etcd(Reader& in, Config& config);
+void read_tls(Reader& in, Config& config);
+void read_host(Reader& in, Config& config);
+void read_supervision(Reader& in, Config& config);
+void read_backup(Reader& in, Config& config);
+
+void reject_on_volume(Reader& in, const Config& config, const std::string& key, const Path& path);
+
+}  // namespace etcd_agent::config

@@ -1,0 +1,4 @@
+sources = files(
+  'files_test.cpp',
+  'parsing_test.cpp',
+)
