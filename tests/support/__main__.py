@@ -1,0 +1,7 @@
+"""Fills the cache ahead of the tests."""
+
+from .tools import ETCD_SUITES, etcd_binary, root_image
+
+for version in ETCD_SUITES:
+    print(etcd_binary(version))
+print(root_image())
