@@ -7,10 +7,8 @@ namespace etcd_agent::config {
 Endpoint Config::endpoint() const {
   // A loopback URL answers for this host alone, and outlasts a floating address.
   const auto local = std::ranges::find_if(etcd.client_urls, &Url::is_loopback);
-  Url url = local == etcd.client_urls.end() ? etcd.client_urls.front() : *local;
-  if (url.is_wildcard()) {
-    url.host = url.host == "::" ? "::1" : "127.0.0.1";
-  }
+  // A wildcard is left as it is: the client reaches it through loopback, and expects no name of it.
+  const Url& url = local == etcd.client_urls.end() ? etcd.client_urls.front() : *local;
   Endpoint endpoint{.url = url.text(), .user = auth.user, .password_file = auth.password_file};
   if (url.secure) {
     endpoint.ca_file = tls.client.ca_file;

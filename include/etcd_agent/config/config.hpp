@@ -9,6 +9,7 @@
 
 #include "etcd_agent/base/time.hpp"
 #include "etcd_agent/base/url.hpp"
+#include "etcd_agent/config/backup.hpp"
 #include "etcd_agent/config/endpoint.hpp"
 #include "etcd_agent/config/settings.hpp"
 #include "etcd_agent/config/site.hpp"
@@ -123,10 +124,6 @@ struct Restart {
   Strings command;
   Strings before_maintenance;
   Strings after_maintenance;
-};
-
-struct Backup {
-  Path dir = "/var/backups/etcd-agent";
 };
 
 struct Config {

@@ -1,0 +1,44 @@
+// One blocking HTTP/1.1 request, for probes, webhooks and signers. Redirects are not followed.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "etcd_agent/client/reply.hpp"
+
+namespace etcd_agent::client {
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;  // http or https; errors show only its host, since a path may hold a secret
+  Headers headers;  // a line break in a name or value is refused
+  std::string body;
+  Timeout timeout{10'000};
+  std::filesystem::path ca_file;  // empty: the system's authorities
+  std::filesystem::path cert_file;
+  std::filesystem::path key_file;
+  bool verify_server = true;  // at a wildcard address, which is reached through loopback, the chain only
+  bool verify_name = true;    // false: the chain is verified, the host name is not
+  std::string proxy;          // empty: none
+  bool proxy_from_environment = false;  // with no `proxy`: honour https_proxy, no_proxy and the like
+  std::size_t max_response_bytes = std::size_t{4} << 20U;
+};
+
+struct HttpResponse {
+  int status = 0;
+  Headers headers;  // names in lower case
+  std::string body;
+
+  [[nodiscard]] std::optional<std::string> header(std::string_view name) const;
+};
+
+// Any HTTP status is a response, not a failure.
+Reply<HttpResponse> fetch(const HttpRequest& request, const Cancellation* cancellation = nullptr);
+
+}  // namespace etcd_agent::client

@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <map>
+
+#include "etcd_agent/backup/repository.hpp"
+
+namespace etcd_agent::backup {
+namespace {
+
+std::pair<std::int64_t, Time> chain_end(const Chain& chain) {
+  std::pair end(chain.full.revision, chain.full.time);
+  for (const auto& segment : chain.segments) {
+    if (segment.first_revision > end.first + 1) break;
+    if (segment.last_revision > end.first) end = {segment.last_revision, segment.last_time};
+  }
+  return end;
+}
+
+std::string missing_revisions(std::int64_t reached, const Segment& next) {
+  return fmt::format("the segment with revisions {} to {} is missing (the next one is {})", reached + 1,
+                     next.first_revision - 1, next.name);
+}
+
+}  // namespace
+
+std::int64_t Chain::last_revision() const { return chain_end(*this).first; }
+
+Time Chain::last_time() const { return std::max(full.time, chain_end(*this).second); }
+
+// Two hosts' clocks may disagree, so time only orders what revisions cannot: different databases.
+std::vector<Chain> chains_of(const std::vector<Timeline>& timelines) {
+  std::vector<Chain> chains;
+  std::map<std::string, Time> database_time;
+  std::map<std::string, std::int64_t> timeline_end;
+  for (const auto& timeline : timelines) {
+    auto& end = timeline_end[timeline.name];
+    for (const auto& segment : timeline.segments) end = std::max(end, segment.last_revision);
+    for (const auto& full : timeline.fulls) {
+      Chain chain{timeline.identity, timeline.name, timeline.abandoned, full, {}};
+      std::ranges::copy_if(
+          timeline.segments, std::back_inserter(chain.segments),
+          [&](const Segment& segment) { return segment.last_revision > full.revision || segment.open; });
+      end = std::max(end, full.revision);
+      auto& time = database_time[timeline.identity.database];
+      time = std::max(time, chain.last_time());
+      chains.push_back(std::move(chain));
+    }
+  }
+  std::ranges::stable_sort(chains, {}, [&](const Chain& chain) {
+    return std::tuple(database_time[chain.identity.database], !chain.abandoned, chain.identity.generation,
+                      timeline_end[chain.timeline], chain.full.revision, chain.full.time);
+  });
+  return chains;
+}
+
+Result<Reached> read_changes(Source& source, const Chain& chain, std::int64_t after,
+                             const ChangeVisitor& visit) {
+  Reached reached{.revision = after};
+  std::int64_t damaged_up_to = 0;  // the obstacle is overcome once other segments reach this revision
+  for (const auto& segment : chain.segments) {
+    if (segment.last_revision <= reached.revision && !segment.open) continue;
+    if (segment.first_revision > reached.revision + 1) {
+      if (reached.obstacle.empty()) reached.obstacle = missing_revisions(reached.revision, segment);
+      break;
+    }
+    Result<bool> wanted = true;
+    const auto read =
+        source.read_segment(segment, reached.revision, [&](const Change& change) -> Result<bool> {
+          if (change.revision <= reached.revision) return true;
+          if (change.revision > reached.revision + 1)
+            return fail("{} lacks revision {}", segment.name, reached.revision + 1);
+          wanted = visit(change);
+          if (!wanted || !*wanted) return false;
+          reached.revision = change.revision;
+          return true;
+        });
+    if (!TRY(std::move(wanted))) return Reached{.revision = reached.revision};
+    if (!read || reached.revision < segment.last_revision) {
+      reached.obstacle = read ? fmt::format("{} ends before revision {}", segment.name, segment.last_revision)
+                              : read.error().message;
+      damaged_up_to = std::max({damaged_up_to, segment.last_revision, reached.revision + 1});
+    } else if (reached.revision >= damaged_up_to) {
+      reached.obstacle.clear();
+    }
+  }
+  return reached;
+}
+
+}  // namespace etcd_agent::backup
