@@ -9,6 +9,7 @@ void read_data(Reader& in, Data& data) {
   in.read_word("data.software_version", data.software_version);
   in.read("data.dir", data.dir);
   in.choose("data.volume", data.volume, {"drbd", "mount", "none"});
+  in.read_word("data.drbd_resource", data.drbd_resource);
   in.read("data.wait", data.wait);
   if (!data.dir.empty() && !is_within(data.dir, data.base_dir)) {
     in.reject("data.dir",

@@ -57,6 +57,7 @@ struct Data {
   std::string software_version = "db";
   Path dir;  // existing data that follows no layout
   Volume volume = Volume::drbd;
+  std::string drbd_resource;  // to report on while nothing is mounted; empty: guess
   Duration wait = 10s;
 };
 
