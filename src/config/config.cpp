@@ -35,6 +35,13 @@ Result<Config> interpret(Settings settings, const Path& file) {
   return config;
 }
 
+Site salvage_site(const Path& file) {
+  Config config{.settings = salvage_settings(file)};
+  Reader in(config);
+  read_site(in, config.site);
+  return config.site;
+}
+
 Result<Config> load(const Path& file) {
   std::error_code ignored;
   const Path full = std::filesystem::absolute(file, ignored);

@@ -63,16 +63,20 @@ void reject_on_volume(Reader& in, const Config& config, const std::string& key, 
   }
 }
 
+void read_site(Reader& in, Site& site) {
+  in.choose("agent.runner", site.runner, {"systemd", "process"});
+  in.read("agent.state_dir", site.state_dir);
+  in.read("agent.runtime_dir", site.runtime_dir);
+}
+
 void read_host(Reader& in, Config& config) {
+  read_site(in, config.site);
   read_data(in, config.data);
   read_service(in, config.service);
   in.choose("role.mode", config.role.mode, {"initial-primary", "always"});
   in.read("role.initial_primary", config.role.initial_primary);
-  in.choose("agent.runner", config.agent.runner, {"systemd", "process"});
   in.read_word("agent.group", config.agent.group);
   in.read("agent.debug", config.agent.debug);
-  in.read("agent.state_dir", config.site.state_dir);
-  in.read("agent.runtime_dir", config.site.runtime_dir);
   reject_on_volume(in, config, "agent.state_dir", config.site.state_dir);
   reject_on_volume(in, config, "agent.runtime_dir", config.site.runtime_dir);
 }

@@ -88,6 +88,20 @@ class Flattener {
   Path name_;
 };
 
+Result<std::vector<Path>> files_of(const Path& file) {
+  std::vector<Path> files = TRY(list_directory(file.parent_path() / "config.d"));
+  std::erase_if(files, [](const Path& path) {
+    return lowercase(path.extension().native()) != ".toml" || path.filename().native().starts_with('.');
+  });
+  files.insert(files.begin(), file);
+  return files;
+}
+
+void lay_over(Settings& settings, Settings later) {
+  later.merge(settings);
+  settings = std::move(later);
+}
+
 }  // namespace
 
 Result<Settings> parse_settings(std::string_view toml, const Path& name) {
@@ -111,17 +125,27 @@ Result<Settings> parse_settings(std::string_view toml, const Path& name) {
 }
 
 Result<Settings> read_settings(const Path& file) {
-  std::vector<Path> files = TRY(list_directory(file.parent_path() / "config.d"));
-  std::erase_if(files, [](const Path& path) {
-    return lowercase(path.extension().native()) != ".toml" || path.filename().native().starts_with('.');
-  });
-  files.insert(files.begin(), file);
+  const auto files = TRY(files_of(file));
   Settings settings;
   for (const Path& path : files) {
     const std::string toml = TRY(read_file(path, largest_file));
-    Settings later = TRY(parse_settings(toml, path));
-    later.merge(settings);
-    settings = std::move(later);
+    lay_over(settings, TRY(parse_settings(toml, path)));
+  }
+  return settings;
+}
+
+Settings salvage_settings(const Path& file) {
+  Settings settings;
+  for (const Path& path : files_of(file).value_or(std::vector{file})) {
+    const std::string toml = read_file(path, largest_file).value_or("");
+    std::string_view header;
+    for (const std::string_view line : lines(without_bom(toml))) {
+      if (trim(line).starts_with('[') && parse_settings(line, path)) {
+        header = line;
+      } else {
+        lay_over(settings, parse_settings(fmt::format("{}\n{}", header, line), path).value_or(Settings()));
+      }
+    }
   }
   return settings;
 }

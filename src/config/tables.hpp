@@ -11,6 +11,7 @@ void read_host(Reader& in, Config& config);
 void read_supervision(Reader& in, Config& config);
 void read_backup(Reader& in, Config& config);
 
+void read_site(Reader& in, Site& site);
 void reject_on_volume(Reader& in, const Config& config, const std::string& key, const Path& path);
 
 }  // namespace etcd_agent::config

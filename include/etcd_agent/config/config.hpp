@@ -67,10 +67,7 @@ struct Role {
   bool initial_primary = false;
 };
 
-enum class Runner : std::uint8_t { systemd, process };
-
 struct Agent {
-  Runner runner = Runner::systemd;
   std::string group;  // may use the control socket, besides root
   bool debug = false;
 };

@@ -23,6 +23,8 @@ using Settings = std::map<std::string, Value>;
 
 // The file, then the *.toml files in config.d beside it in name order. Later keys replace earlier ones.
 Result<Settings> read_settings(const Path& file);
+// The same, skipping each line that does not parse on its own.
+[[nodiscard]] Settings salvage_settings(const Path& file);
 Result<Settings> parse_settings(std::string_view toml, const Path& name);
 
 }  // namespace etcd_agent::config

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "etcd_agent/base/error.hpp"
 
 namespace etcd_agent::config {
 
+enum class Runner : std::uint8_t { systemd, process };
+
 // Where the agent keeps its things on this host: all that stop and status need to know.
 struct Site {
+  Runner runner = Runner::systemd;
   Path state_dir = "/var/lib/etcd-agent";
   Path runtime_dir = "/run/etcd-agent";
   std::string etcd_unit = "etcd.service";
@@ -17,5 +21,8 @@ struct Site {
 
   bool operator==(const Site&) const = default;
 };
+
+// As much of the site as a configuration gives, however broken it is otherwise.
+[[nodiscard]] Site salvage_site(const Path& file);
 
 }  // namespace etcd_agent::config

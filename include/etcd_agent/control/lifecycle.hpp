@@ -1,0 +1,27 @@
+// Start, stop and restart, as every caller does them. They need no configuration, and with systemd no daemon.
+#pragma once
+
+#include "etcd_agent/control/runtime.hpp"
+
+namespace etcd_agent::control {
+
+// Returns once etcd serves or, for a manager, is in maintenance. A manager's start that misses its deadline
+// is withdrawn.
+Result<> start(const Runtime& runtime, Asker by, Instant deadline);
+// Sets the goal and has the runner act on it, without waiting.
+Result<> ask_for_start(const Runtime& runtime, Asker by, Instant deadline);
+
+// Succeeds only when no thread of etcd, and nothing of ours that uses the volume, is left.
+Result<> stop(const Runtime& runtime, Asker by, Instant deadline);
+// Stops a start that took too long, and leaves the state `failed`.
+Result<> withdraw_start(const Runtime& runtime, Instant deadline);
+
+// Ends etcd as planned and waits for its successor, or starts it if it is not running.
+Result<> restart(const Runtime& runtime, Asker by, Instant deadline);
+
+// Ends etcd without changing the goal, so that another launch follows.
+Result<> end_etcd(const Runtime& runtime, policy::Cause cause, const std::string& reason, Instant deadline);
+// Returns at once if etcd is not wanted.
+Result<> wait_until_serving(const Runtime& runtime, Instant deadline);
+
+}  // namespace etcd_agent::control

@@ -1,0 +1,71 @@
+// What the agent's processes tell each other through the runtime directory.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "etcd_agent/base/version.hpp"
+#include "etcd_agent/config/accepted.hpp"
+#include "etcd_agent/host/process.hpp"
+#include "etcd_agent/policy/restart.hpp"
+#include "etcd_agent/policy/supervision.hpp"
+
+namespace etcd_agent::control {
+
+enum class Asker : std::uint8_t { role, manager, command, systemctl, adoption };
+[[nodiscard]] std::string_view name_of(Asker asker);
+
+struct Goal {
+  policy::Goal want = policy::Goal::none;
+  Asker by = Asker::role;
+  std::int64_t serial = 0;  // rises with each start and stop
+  std::optional<Instant> deadline;
+};
+
+// What etcd was started with. The configuration may have changed since.
+struct Started {
+  Path binary;
+  Version version;
+  Path base_dir;
+  Path data_dir;
+  std::string database;  // its UUID
+  int generation = 0;
+  Strings flags;
+  config::Endpoint endpoint;
+  config::StartSettings settings;
+  Path log_file;
+  Duration stop_grace{};
+  WallTime at{};
+  bool adopted = false;
+};
+
+struct Launch {
+  policy::Phase phase = policy::Phase::none;
+  std::string note;
+  host::ProcessId process;
+  std::int64_t goal_serial = 0;
+  Instant since{};  // of the phase
+  std::optional<Started> started;
+  policy::Cause cause = policy::Cause::stop;  // once it has ended
+  std::vector<Instant> recent_restarts;
+  std::map<std::string, int> restarts;  // since boot, by cause
+};
+
+// Written before the agent ends etcd on purpose.
+struct Ending {
+  host::ProcessId process;
+  policy::Cause cause = policy::Cause::planned;
+  std::string reason;
+};
+
+struct OperationRecord {
+  std::string name;
+  host::ProcessId process;
+  bool holds_etcd = false;
+  bool pauses_etcd = false;
+};
+
+}  // namespace etcd_agent::control

@@ -1,0 +1,23 @@
+// What this host remembers off the volume, so that it can tell when the volume is not what it was.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "etcd_agent/datadir/manifest.hpp"
+
+namespace etcd_agent::datadir {
+
+struct HostMemory {
+  bool initial_start_spent = false;
+  std::optional<Identity> database;  // the last that served here
+  std::optional<Version> data_version;
+  std::vector<Path> binaries;  // that have served here, with links resolved
+};
+
+Result<HostMemory> read_memory(const Path& state_dir);
+// Reads, changes and, if that made a difference, writes it, under a lock.
+Result<> update_memory(const Path& state_dir, const std::function<void(HostMemory&)>& change);
+
+}  // namespace etcd_agent::datadir
