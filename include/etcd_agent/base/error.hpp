@@ -1,7 +1,7 @@
 // Errors are values. Each says what failed and, where there is one, the next step.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <expected>
