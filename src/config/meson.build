@@ -3,6 +3,7 @@ sources = files(
   'accepted.cpp',
   'backup_table.cpp',
   'config.cpp',
+  'env_file.cpp',
   'etcd_table.cpp',
   'host_tables.cpp',
   'reader.cpp',

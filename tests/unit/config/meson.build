@@ -1,0 +1,3 @@
+sources = files(
+  'env_file_test.cpp',
+)
