@@ -10,4 +10,5 @@ sources = files(
   'settings.cpp',
   'supervision_tables.cpp',
   'tls_table.cpp',
+  'upkeep_tables.cpp',
 )

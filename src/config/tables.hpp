@@ -10,6 +10,7 @@ void read_tls(Reader& in, Config& config);
 void read_host(Reader& in, Config& config);
 void read_supervision(Reader& in, Config& config);
 void read_backup(Reader& in, Config& config);
+void read_upkeep(Reader& in, Config& config);
 
 void read_site(Reader& in, Site& site);
 void reject_on_volume(Reader& in, const Config& config, const std::string& key, const Path& path);

@@ -13,6 +13,7 @@
 #include "etcd_agent/config/endpoint.hpp"
 #include "etcd_agent/config/settings.hpp"
 #include "etcd_agent/config/site.hpp"
+#include "etcd_agent/config/upkeep.hpp"
 
 namespace etcd_agent::config {
 
@@ -138,6 +139,8 @@ struct Config {
   Probes probes;
   Restart restart;
   Backup backup;
+  Space space;
+  Upgrade upgrade;
 
   // How the agent reaches the etcd that this configuration starts.
   [[nodiscard]] Endpoint endpoint() const;
