@@ -3,6 +3,7 @@ sources = files(
   'cancellation.cpp',
   'channel.cpp',
   'etcd.cpp',
+  'outbound.cpp',
   'streams.cpp',
   'transfer.cpp',
 )

@@ -86,6 +86,7 @@ Reply<> Transfer::start(const HttpRequest& request, Protocol protocol) {
     set(CURLOPT_PROXY, request.proxy.c_str());
     set(CURLOPT_NOPROXY, "");
   }
+  if (!request.no_proxy.empty()) set(CURLOPT_NOPROXY, request.no_proxy.c_str());
   set_security(request, request.verify_name && !loopback);
   if (protocol == Protocol::http2) {
     choose_http2(reuse);

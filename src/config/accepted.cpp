@@ -29,8 +29,12 @@ Path accepted_path(const Path& state_dir) { return state_dir / "accepted.json"; 
 
 bool needs_restart(std::string_view key) {
   const auto in = [&](std::string_view prefix) { return key.starts_with(prefix); };
-  return in("etcd.") || in("tls.client.") || in("tls.peer.") || in("tls.dir") ||
+  return in("etcd.") || in("tls.client.") || in("tls.peer.") || in("tls.dir") || in("tls.disabled") ||
          (in("service.") && key != "service.stop_grace");
+}
+
+std::string digest_of(std::string_view text) {
+  return fmt::format("{:08x}", ::crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
 }
 
 }  // namespace
@@ -53,9 +57,13 @@ StartSettings start_settings(const Config& config) {
   StartSettings digests;
   for (const auto& [key, value] : config.settings) {
     if (needs_restart(key)) {
-      const std::string text = value.text + join(value.items, "\n");
-      digests[key] =
-          fmt::format("{:08x}", ::crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+      digests[key] = digest_of(value.text + join(value.items, "\n"));
+    }
+  }
+  // etcd reads its own certificate for each connection, but its CAs only once.
+  for (const Transport* transport : {&config.tls.client, &config.tls.peer}) {
+    if (transport->require_client_certs) {
+      digests[transport->ca_file] = digest_of(read_file(transport->ca_file).value_or(""));
     }
   }
   return digests;

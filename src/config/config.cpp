@@ -1,5 +1,6 @@
 #include "etcd_agent/config/config.hpp"
 
+#include "parameters.hpp"
 #include "tables.hpp"
 
 namespace etcd_agent::config {
@@ -11,7 +12,7 @@ Endpoint Config::endpoint() const {
   const Url& url = local == etcd.client_urls.end() ? etcd.client_urls.front() : *local;
   Endpoint endpoint{.url = url.text(), .user = auth.user, .password_file = auth.password_file};
   if (url.secure) {
-    endpoint.ca_file = tls.client.ca_file;
+    endpoint.ca_file = tls.agent_ca_file;
     endpoint.cert_file = tls.agent_cert_file;
     endpoint.key_file = tls.agent_key_file;
     endpoint.verify_server = !tls.client.auto_tls;
@@ -27,8 +28,9 @@ Result<Config> interpret(Settings settings, const Path& file) {
   Config config{.file = file, .settings = std::move(settings)};
   Reader in(config);
   read_etcd(in, config);
-  read_tls(in, config);
   read_host(in, config);
+  read_tls(in, config);
+  read_outbound(in, config);
   read_supervision(in, config);
   read_backup(in, config);
   read_upkeep(in, config);
@@ -46,7 +48,7 @@ Site salvage_site(const Path& file) {
 Result<Config> load(const Path& file) {
   std::error_code ignored;
   const Path full = std::filesystem::absolute(file, ignored);
-  return interpret(TRY(read_settings(full)), full);
+  return interpret(TRY(resolve_parameters(TRY(read_settings(full)))), full);
 }
 
 }  // namespace etcd_agent::config

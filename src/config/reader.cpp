@@ -181,7 +181,10 @@ void Reader::read_command(const std::string& key, Strings& field) {
 }
 
 void Reader::reject(const std::string& key, std::string_view problem) {
-  problems_.push_back(one_line(fmt::format("{}: {}", config_.where(key), problem)));
+  const bool unresolved =
+      has(key) && (config_.settings.at(key).text + join(config_.settings.at(key).items, "")).contains("${");
+  problems_.push_back(one_line(fmt::format("{}: {}{}", config_.where(key), problem,
+                                           unresolved ? " (${NAME} needs parameters.files)" : "")));
 }
 
 Result<> Reader::finish() {

@@ -6,13 +6,17 @@
 namespace etcd_agent::config {
 
 void read_etcd(Reader& in, Config& config);
-void read_tls(Reader& in, Config& config);
 void read_host(Reader& in, Config& config);
+void read_tls(Reader& in, Config& config);
+void read_outbound(Reader& in, Config& config);
 void read_supervision(Reader& in, Config& config);
 void read_backup(Reader& in, Config& config);
 void read_upkeep(Reader& in, Config& config);
 
 void read_site(Reader& in, Site& site);
+void read_issuing(Reader& in, Issuing& issuing);
+void read_http_url(Reader& in, const std::string& key, std::string& url);
+void read_server_trust(Reader& in, const std::string& table, ServerTrust& trust);
 void reject_on_volume(Reader& in, const Config& config, const std::string& key, const Path& path);
 
 }  // namespace etcd_agent::config

@@ -42,11 +42,35 @@ Transport read_transport(Reader& in, const Config& config, const std::string& si
   return transport;
 }
 
+// So that one file serves the sites of a template that has TLS as a switch.
+void apply_tls_disabled(Reader& in, Etcd& etcd) {
+  bool disabled = false;
+  in.read("tls.disabled", disabled);
+  for (auto* urls :
+       {&etcd.client_urls, &etcd.peer_urls, &etcd.advertise_client_urls, &etcd.advertise_peer_urls}) {
+    for (Url& url : *urls) {
+      url.secure = url.secure && !disabled;
+    }
+  }
+}
+
+// The daemon reads these, and must never wait for the volume.
+void keep_secrets_off_volume(Reader& in, const Config& config) {
+  for (const auto& [key, value] : config.settings) {
+    if (key == "tls.dir" ||
+        ((key.starts_with("tls.") || key.starts_with("auth.")) && key.ends_with("_file"))) {
+      reject_on_volume(in, config, key, Path(value.text).lexically_normal());
+    }
+  }
+}
+
 }  // namespace
 
 void read_tls(Reader& in, Config& config) {
   Tls& tls = config.tls;
+  tls.dir = config.file.parent_path() / "pki";
   in.read("tls.dir", tls.dir);
+  apply_tls_disabled(in, config.etcd);
   tls.client = read_transport(in, config, "client", "server", config.etcd.client_urls);
   tls.peer = read_transport(in, config, "peer", "peer", config.etcd.peer_urls);
 
@@ -57,6 +81,15 @@ void read_tls(Reader& in, Config& config) {
   }
   in.read("tls.agent.cert_file", tls.agent_cert_file);
   in.read("tls.agent.key_file", tls.agent_key_file);
+  if (in.has("tls.agent.cert_file") != in.has("tls.agent.key_file")) {
+    in.reject(in.has("tls.agent.key_file") ? "tls.agent.key_file" : "tls.agent.cert_file",
+              "set both cert_file and key_file");
+  }
+  // With no CA to go by, the agent expects the very certificate that etcd was given.
+  tls.agent_ca_file = tls.client.ca_file.empty() ? tls.client.cert_file : tls.client.ca_file;
+  in.read("tls.agent.ca_file", tls.agent_ca_file);
+  read_issuing(in, tls.issuing);
+  keep_secrets_off_volume(in, config);
 
   in.read("auth.user", config.auth.user);
   in.read("auth.password_file", config.auth.password_file);

@@ -27,6 +27,7 @@ struct HttpRequest {
   bool verify_name = true;    // false: the chain is verified, the host name is not
   std::string proxy;          // empty: none
   bool proxy_from_environment = false;  // with no `proxy`: honour https_proxy, no_proxy and the like
+  std::string no_proxy;                 // hosts, domains and networks that are reached directly
   std::size_t max_response_bytes = std::size_t{4} << 20U;
 };
 

@@ -11,6 +11,7 @@
 #include "etcd_agent/base/url.hpp"
 #include "etcd_agent/config/backup.hpp"
 #include "etcd_agent/config/endpoint.hpp"
+#include "etcd_agent/config/issuing.hpp"
 #include "etcd_agent/config/settings.hpp"
 #include "etcd_agent/config/site.hpp"
 #include "etcd_agent/config/upkeep.hpp"
@@ -44,6 +45,8 @@ struct Tls {
   Transport peer;
   Path agent_cert_file;
   Path agent_key_file;
+  Path agent_ca_file;  // what the agent checks etcd's certificate against
+  Issuing issuing;
 };
 
 struct Auth {
@@ -139,6 +142,9 @@ struct Config {
   Probes probes;
   Restart restart;
   Backup backup;
+  Proxy proxy;
+  std::optional<Ready> ready;
+  std::map<std::string, Hook> hooks;
   Space space;
   Upgrade upgrade;
 
