@@ -156,13 +156,17 @@ Result<std::int64_t> FullWriter::find_revision() {
   });
 }
 
-Result<Full> FullWriter::finish(std::uint64_t auth_digest) {
+Result<Full> FullWriter::finish(std::uint64_t auth_digest, std::int64_t least_revision) {
   for (std::size_t turn = 0; turn < slots_.size(); ++turn) TRY(hand_over());
   TRY(hash_.check());
   Full full{.revision = TRY(during("etcd's snapshot is damaged", find_revision())),
             .time = label_.time,
             .stored_bytes = stored_bytes_,
             .raw_bytes = raw_bytes_};
+  if (full.revision < least_revision) {
+    return fail("etcd's snapshot holds revision {}, though etcd had reached {}", full.revision,
+                least_revision);
+  }
   const auto heading = encode_label({.kind = Label::Kind::full,
                                      .timeline = label_.timeline,
                                      .last = full.revision,

@@ -33,7 +33,8 @@ class FullWriter {
   FullWriter(AtomicFile file, Path timeline, Time time, std::uint64_t reserve);
 
   Result<> add(std::string_view bytes);
-  Result<Full> finish(std::uint64_t auth_digest);
+  // A snapshot below `least_revision` is of another history than the timeline's.
+  Result<Full> finish(std::uint64_t auth_digest, std::int64_t least_revision);
 
  private:
   struct Slot {

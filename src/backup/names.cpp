@@ -6,6 +6,7 @@
 #include <ctime>
 #include <map>
 #include <random>
+#include <set>
 
 #include "etcd_agent/base/text.hpp"
 
@@ -113,6 +114,7 @@ std::optional<Segment> parse_segment(const StoredFile& file) {
 
 std::vector<Timeline> group_by_timeline(const std::vector<StoredFile>& files) {
   std::map<std::string, Timeline> found;
+  std::set<std::string> pruned;
   for (const auto& file : files) {
     const Path path(file.name);
     const auto parsed = parse_timeline_name(path.parent_path().filename().native());
@@ -122,12 +124,17 @@ std::vector<Timeline> group_by_timeline(const std::vector<StoredFile>& files) {
       timeline.fulls.push_back(std::move(*full));
     } else if (auto segment = parse_segment(file)) {
       timeline.segments.push_back(std::move(*segment));
+    } else if (file.name.ends_with(pruned_suffix)) {
+      pruned.insert(file.name.substr(0, file.name.size() - pruned_suffix.size()));
     } else if (path.filename() == abandoned_marker) {
       timeline.abandoned = true;
+    } else if (const std::string name = path.filename(); name.starts_with(begins_marker)) {
+      timeline.begins = name_number(name.substr(begins_marker.size())).value_or(0);
     }
   }
   std::vector<Timeline> timelines;
   for (auto& [name, timeline] : found) {
+    for (auto& full : timeline.fulls) full.pruned = pruned.contains(full.name);
     put_in_order(timeline);
     timelines.push_back(std::move(timeline));
   }

@@ -8,6 +8,8 @@
 namespace etcd_agent::backup {
 
 inline constexpr std::string_view abandoned_marker = "abandoned";
+inline constexpr std::string_view begins_marker = "begins_";  // and the revision
+inline constexpr std::string_view pruned_suffix = ".pruned";  // after a full's name
 
 // Has a random part, so two hosts never make the same.
 std::string new_timeline_name(const Identity& identity, std::int64_t sequence);

@@ -23,7 +23,6 @@ constexpr std::uint32_t event_field = 3;
 constexpr std::uint32_t lease_field = 4;  // followed by its TTL
 constexpr std::uint32_t ttl_field = 5;
 
-constexpr std::uint64_t segment_close_bytes = 32 * MiB;
 constexpr Duration segment_close_age = 1h;
 
 struct DecodedBlock {
@@ -199,8 +198,7 @@ Result<> SegmentWriter::reopen(const Segment& segment) {
 }
 
 Result<> SegmentWriter::append(Label label, std::string_view content) {
-  if (file_ &&
-      (segment_.stored_bytes >= segment_close_bytes || abs(label.time - begun_) >= segment_close_age)) {
+  if (file_ && (segment_.stored_bytes >= close_bytes_ || abs(label.time - begun_) >= segment_close_age)) {
     TRY(close());
   }
   if (!file_) {
@@ -223,8 +221,13 @@ Result<> SegmentWriter::append(Label label, std::string_view content) {
 
 Result<> SegmentWriter::sync() {
   if (!file_) return {};
-  const auto path = timeline_ / segment_file_name(segment_);
-  if (::fdatasync(file_.get()) != 0) return fail_errno("cannot flush {}", path);
+  if (::fdatasync(file_.get()) != 0)
+    return fail_errno("cannot flush {}", timeline_ / segment_file_name(segment_));
+  return check();
+}
+
+Result<> SegmentWriter::check() const {
+  const auto path = file_ ? timeline_ / segment_file_name(segment_) : timeline_;
   if (!is_present(path)) return fail("{} was removed while it was being written", path);
   return {};
 }

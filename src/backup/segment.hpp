@@ -52,18 +52,23 @@ Result<> for_each_block(const BlockReader& reader, const Segment& segment,
 // Appends to a timeline's open segment, and closes it when it is large or old.
 class SegmentWriter {
  public:
-  explicit SegmentWriter(Path timeline) : timeline_(std::move(timeline)) {}
+  // Retention deletes whole segments, so they are kept small beside `repository_limit`.
+  SegmentWriter(Path timeline, std::uint64_t repository_limit)
+      : timeline_(std::move(timeline)), close_bytes_(std::min(32 * MiB, repository_limit / 16)) {}
 
   // Carries on with an open segment, cutting off whatever follows its last sound block.
   Result<> reopen(const Segment& segment);
   Result<> append(Label label, std::string_view content);
   Result<> sync();
   Result<> close();
+  // Fails if the open segment has been deleted.
+  [[nodiscard]] Result<> check() const;
   // Gives back the compressor's memory.
   void rest() { packer_ = {}; }
 
  private:
   Path timeline_;
+  std::uint64_t close_bytes_;
   Fd file_;
   Segment segment_;
   Time begun_;

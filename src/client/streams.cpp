@@ -156,7 +156,7 @@ Reply<Watch> Etcd::watch(std::int64_t from_revision, Timeout timeout) {
   return channel_->with_login(now() + timeout, [&]() -> Reply<Watch> {
     auto state = std::make_unique<Watch::State>(channel_->cancellation());
     auto& transfer = state->transfer;
-    TRY(channel_->open(transfer, {"Watch/Watch", request, true}));
+    TRY(channel_->open(transfer, {"Watch/Watch", request}));
     Watch watch(std::move(state));
     const auto first = TRY(watch.next(timeout));
     if (first.kind == Watch::Item::Kind::idle) return transfer.silence();

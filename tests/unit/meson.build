@@ -2,6 +2,9 @@
 foreach name : [
   'base',
   'config',
+  'policy',
+  'client',
+  'backup',
 ]
   subdir(name)
   program = executable(

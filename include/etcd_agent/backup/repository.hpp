@@ -23,6 +23,7 @@ struct Timeline {
   bool abandoned = false;
   std::vector<Full> fulls;        // by revision
   std::vector<Segment> segments;  // by first revision
+  std::int64_t begins = 0;        // etcd's revision when it was begun; 0: not recorded
 };
 
 // These two work on names alone, so they serve the listing of a remote too. Names of other shapes are

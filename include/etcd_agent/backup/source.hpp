@@ -32,6 +32,7 @@ struct Full {
   Time time;                  // when the snapshot began
   std::uint64_t stored_bytes = 0;
   std::uint64_t raw_bytes = 0;  // 0: unknown
+  bool pruned = false;  // retention deleted changes between it and the next, so a hole there is no damage
 };
 
 struct Segment {

@@ -15,6 +15,8 @@ struct Subject {
   config::Backup settings;
   config::Endpoint endpoint;
   Identity identity;
+
+  bool operator==(const Subject&) const = default;
 };
 
 enum class TakeFull : std::uint8_t {

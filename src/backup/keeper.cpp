@@ -1,0 +1,182 @@
+#include "etcd_agent/backup/keeper.hpp"
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "capture.hpp"
+#include "names.hpp"
+#include "upkeep.hpp"
+
+namespace etcd_agent::backup {
+namespace {
+
+constexpr Duration first_retry = 100ms;
+constexpr Duration last_retry = 5s;
+constexpr Duration review_period = 30s;
+
+}  // namespace
+
+struct Keeper::Shared {
+  Shared(Subject what, std::function<void()> on_change)
+      : subject(std::move(what)), changed(std::move(on_change)) {}
+
+  struct AuthPoll {
+    Result<std::uint64_t> digest = 0;
+    std::string full;  // the newest when it was read
+    Instant due;
+  };
+
+  void capture_loop() {
+    Duration retry = first_retry;
+    do {
+      const auto began = now();
+      const auto ended = capture_once();
+      retry = ended || now() - began > last_retry ? first_retry : std::min(retry * 2, last_retry);
+      const std::scoped_lock guard(mutex);
+      const auto problem = ended ? "" : ended.error().message;
+      if (std::exchange(progress.capturing, false) || progress.capture_problem != problem) {
+        progress.capture_problem = problem;
+        review_locked();  // a full disk may be cured by pruning
+        notify();
+      }
+    } while (cancellation.sleep(retry));
+    const std::scoped_lock guard(mutex);
+    capture_ended = true;
+    wake.notify_all();
+  }
+
+  Result<> capture_once() {
+    auto lock = TRY(CaptureLock::take(subject.settings.dir));
+    if (!lock) return {};  // `backup now` has it for a moment
+    TRY(Capture(subject, std::move(*lock), &cancellation, std::bind_front(&Shared::on_saved, this))
+            .run(newest_revision));
+    return {};
+  }
+
+  void on_saved(const Head& head, const std::string& gap) {
+    const std::scoped_lock guard(mutex);
+    if (std::exchange(progress.revision, head.revision) != head.revision) progress.saved_at = wall_now();
+    // Far ahead of the last review, the chain may have grown too long.
+    if (head.revision - reviewed_revision >= subject.settings.chain_revisions) {
+      reviewed_revision = head.revision;
+      review_locked();
+    }
+    if (progress.capturing && progress.timeline == head.timeline) return;
+    if (progress.timeline != head.timeline) {
+      progress.timeline = head.timeline;
+      progress.gap = gap;
+      progress.full.reset();
+    }
+    progress.capturing = true;
+    progress.capture_problem.clear();
+    review_locked();
+    notify();
+  }
+
+  void review_loop() {
+    client::Etcd etcd(subject.endpoint, &cancellation);
+    AuthPoll auth;
+    const auto& settings = subject.settings;
+    const auto period = std::min({review_period, settings.auth_interval, settings.full_interval / 4});
+    std::unique_lock guard(mutex);
+    while (true) {
+      wake.wait_for(guard, period, [&] { return review_asked || cancellation.cancelled(); });
+      if (cancellation.cancelled()) return;
+      review_asked = false;
+      reviewed_revision = progress.revision;
+      auto found = progress;
+      guard.unlock();
+      const auto done = survey(etcd, auth, found);
+      guard.lock();
+      if (review_asked) continue;  // what it saw is out of date
+      if (!done) found.review_problem = done.error().message;
+      const bool differs = !std::exchange(progress.reviewed, true) || found.work != progress.work ||
+                           found.review_problem != progress.review_problem;
+      progress.full = found.full;
+      progress.stored_bytes = found.stored_bytes;
+      progress.work = found.work;
+      progress.review_problem = found.review_problem;
+      if (differs) notify();
+    }
+  }
+
+  Result<> survey(client::Etcd& etcd, AuthPoll& auth, Progress& found) const {
+    const auto& settings = subject.settings;
+    found.work.clear();
+    found.review_problem.clear();
+    const auto timelines = TRY(own_timelines(settings.dir));
+    const auto chain = newest_chain(timelines, found.timeline);
+    found.full = chain ? std::optional(chain->full) : std::nullopt;
+    if (found.capturing) {
+      // A digest from before the newest full snapshot would ask for another.
+      if (chain && (now() >= auth.due || auth.full != chain->full.name)) {
+        auth = {auth_digest(etcd), chain->full.name, now() + settings.auth_interval};
+      }
+      if (!auth.digest) found.review_problem = "cannot read users and roles: " + auth.digest.error().message;
+      const Head head{found.timeline, found.revision};
+      found.work =
+          why_full(settings, timelines, head, auth.digest.value_or(0), TakeFull::if_due).value_or("");
+    }
+    const auto pruning = TRY(plan_pruning(settings, timelines));
+    found.stored_bytes = pruning.kept_bytes;
+    if (found.work.empty() && !pruning.files.empty()) found.work = "old backups can go";
+    return {};
+  }
+
+  void review_locked() {
+    review_asked = true;
+    wake.notify_all();
+  }
+
+  void notify() const {
+    if (changed) changed();
+  }
+
+  void stop() {
+    const std::scoped_lock guard(mutex);
+    changed = nullptr;
+    cancellation.cancel();
+    wake.notify_all();
+  }
+
+  const Subject subject;
+  client::Cancellation cancellation;
+  std::mutex mutex;  // guards the rest
+  std::condition_variable wake;
+  std::function<void()> changed;
+  Progress progress;
+  std::int64_t reviewed_revision = 0;
+  bool review_asked = false;
+  bool capture_ended = false;
+};
+
+Keeper::Keeper(Subject subject, std::function<void()> changed)
+    : shared_(std::make_shared<Shared>(std::move(subject), std::move(changed))) {
+  std::thread(&Shared::capture_loop, shared_).detach();
+  std::thread(&Shared::review_loop, shared_).detach();
+}
+
+Keeper::~Keeper() { shared_->stop(); }
+
+const Subject& Keeper::subject() const { return shared_->subject; }
+
+Progress Keeper::progress() const {
+  const std::scoped_lock guard(shared_->mutex);
+  return shared_->progress;
+}
+
+void Keeper::review() {
+  const std::scoped_lock guard(shared_->mutex);
+  shared_->progress.work.clear();
+  shared_->progress.reviewed = false;
+  shared_->review_locked();
+}
+
+void Keeper::finish(Duration wait) {
+  shared_->stop();
+  std::unique_lock guard(shared_->mutex);
+  shared_->wake.wait_for(guard, wait, [&] { return shared_->capture_ended; });
+}
+
+}  // namespace etcd_agent::backup

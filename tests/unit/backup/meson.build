@@ -1,0 +1,3 @@
+sources = files(
+  'repository_test.cpp',
+)

@@ -1,0 +1,3 @@
+sources = files(
+  'transfer_test.cpp',
+)

@@ -1,0 +1,3 @@
+sources = files(
+  'backups_test.cpp',
+)
