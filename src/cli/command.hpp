@@ -63,5 +63,6 @@ class Commands {
 void add_lifecycle_commands(Commands& commands);
 void add_status_commands(Commands& commands);
 void add_setup_commands(Commands& commands);
+void add_backup_commands(Commands& commands);
 
 }  // namespace etcd_agent::cli

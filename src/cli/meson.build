@@ -1,3 +1,4 @@
 uses = [module['daemon'], cli11]
 sources = files(
+  'backup_commands.cpp',
 )

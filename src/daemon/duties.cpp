@@ -1,9 +1,11 @@
+#include "backup_duty.hpp"
 #include "duty.hpp"
 
 namespace etcd_agent::daemon {
 
 Duties make_duties([[maybe_unused]] Agent& agent) {
   Duties duties;
+  duties.push_back(make_backup_duty(agent));
   return duties;
 }
 

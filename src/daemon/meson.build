@@ -1,3 +1,4 @@
 uses = [module['operations']]
 sources = files(
+  'backup_duty.cpp',
 )

@@ -1,0 +1,179 @@
+// backup now, list and verify, and the two steps that the daemon leaves to a child.
+#include <algorithm>
+
+#include "command.hpp"
+#include "etcd_agent/backup/check.hpp"
+#include "etcd_agent/backup/repository.hpp"
+#include "etcd_agent/base/json.hpp"
+#include "etcd_agent/base/log.hpp"
+#include "etcd_agent/operations/backup.hpp"
+
+namespace etcd_agent::cli {
+namespace {
+
+Json chain_json(const backup::Chain& chain) {
+  return {{"database", chain.identity.database},
+          {"generation", chain.identity.generation},
+          {"timeline", chain.timeline},
+          {"abandoned", chain.abandoned},
+          {"full", chain.full.name},
+          {"full_bytes", chain.full.stored_bytes},
+          {"first_revision", chain.full.revision},
+          {"first_time", format_time(chain.full.time)},
+          {"last_revision", chain.last_revision()},
+          {"last_time", format_time(chain.last_time())}};
+}
+
+std::string full_sentence(const backup::Taken& taken) {
+  return fmt::format("took a full snapshot at revision {} ({}), because {}", taken.chain.full.revision,
+                     format_size(taken.chain.full.stored_bytes), taken.full_reason);
+}
+
+Result<> backup_now(const Invocation& invocation, bool full) {
+  const auto config = TRY(invocation.config());
+  if (invocation.dry_run) {
+    invocation.print({{"dry_run", true}, {"dir", config.backup.dir.native()}},
+                     fmt::format("would save {}every revision so far to {}",
+                                 full ? "a full snapshot and " : "", config.backup.dir));
+    return {};
+  }
+  // With the daemon's upkeep off, a timer that runs this command is the only schedule there is.
+  const auto unasked = config.backup.enabled ? backup::TakeFull::if_needed : backup::TakeFull::if_due;
+  const auto taken = TRY(operations::back_up(config, full ? backup::TakeFull::always : unasked));
+  for (const auto& warning : taken.warnings) log::warning("{}", warning);
+  const bool took_full = !taken.full_reason.empty();
+  invocation.print(
+      {{"revision", taken.revision},
+       {"took_full", took_full},
+       {"chain", chain_json(taken.chain)},
+       {"warnings", taken.warnings}},
+      fmt::format("{}backed up to revision {} in {}", took_full ? full_sentence(taken) + "\n" : "",
+                  taken.revision, config.backup.dir));
+  return {};
+}
+
+// `notes` is the local repository that holds the source's pins and proof.
+Result<> list_backups(const Invocation& invocation, backup::Source& source, const backup::Repository& notes) {
+  const auto chains = TRY(source.chains());
+  const auto pins = TRY(notes.pins());
+  const auto proof = notes.proof();
+  Json listed = Json::array();
+  Strings text;
+  const backup::Chain* previous = nullptr;
+  for (const auto& chain : chains) {
+    if (previous == nullptr || previous->identity != chain.identity) {
+      text.push_back(chain.identity.database.empty()
+                         ? source.describe()
+                         : fmt::format("database {}, generation {}", chain.identity.database,
+                                       chain.identity.generation));
+      text.push_back(fmt::format("  {:<21} {:>10}  {:<21} {:>10} {:>10}", "FULL SNAPSHOT", "REVISION",
+                                 "RESTORES UP TO", "REVISION", "FULL SIZE"));
+    } else if (previous->last_revision() + 1 < chain.full.revision) {
+      text.push_back(fmt::format("  (revisions {} to {} are not here)", previous->last_revision() + 1,
+                                 chain.full.revision - 1));
+    }
+    Strings labels;
+    for (const auto& pin : pins) {
+      if (pin.full == chain.full.name) labels.push_back(pin.label);
+    }
+    listed.push_back(chain_json(chain));
+    listed.back()["pins"] = labels;
+    text.push_back(fmt::format("  {:<21} {:>10}  {:<21} {:>10} {:>10}{}{}", format_time(chain.full.time),
+                               chain.full.revision, format_time(chain.last_time()), chain.last_revision(),
+                               format_size(chain.full.stored_bytes), chain.abandoned ? "  abandoned" : "",
+                               labels.empty() ? "" : "  pinned: " + join(labels, ", ")));
+    previous = &chain;
+  }
+  Json proved;
+  if (proof)
+    proved = {{"full", proof->full}, {"revision", proof->revision}, {"time", format_time(proof->time)}};
+  if (chains.empty()) {
+    text.push_back("no backups in " + source.describe());
+  } else if (proof) {
+    text.push_back(
+        fmt::format("last proved restorable: revision {}, at {}", proof->revision, format_time(proof->time)));
+  } else {
+    text.emplace_back("no restore drill has run yet");
+  }
+  invocation.print({{"source", source.describe()}, {"chains", listed}, {"proved", proved}}, join(text, "\n"));
+  return {};
+}
+
+Result<> verify_backups(const Invocation& invocation, backup::Source& source) {
+  const auto verdicts = TRY(backup::check_source(source));
+  if (verdicts.empty()) return fail("there are no backups in {} to verify", source.describe());
+  Json listed = Json::array();
+  Strings text;
+  Strings problems;
+  for (const auto& [chain, reaches, problem] : verdicts) {
+    listed.push_back(chain_json(chain));
+    listed.back()["verified_revision"] = reaches == 0 ? Json() : Json(reaches);
+    listed.back()["problem"] = problem.empty() ? Json() : Json(problem);
+    text.push_back(fmt::format(
+        "{:<8} {}  {}", problem.empty() ? "ok" : "DAMAGED", format_time(chain.full.time),
+        reaches == 0 ? fmt::format("revision {} is unusable", chain.full.revision)
+                     : fmt::format("revisions {} to {} are sound", chain.full.revision, reaches)));
+    if (!problem.empty()) problems.push_back(problem);
+  }
+  invocation.print({{"source", source.describe()}, {"ok", problems.empty()}, {"chains", listed}},
+                   join(text, "\n"));
+  if (problems.empty()) return {};
+  return fail("{}\nTake a sound backup with `etcd-agent backup now --full`", join(problems, "\n"));
+}
+
+void add_backup_steps(Commands& commands) {
+  commands.add("backup upkeep", "Take a full snapshot if one is due, and prune", {.hidden = true},
+               [](const Invocation& invocation) -> Result<> {
+                 const auto taken =
+                     TRY(operations::back_up(TRY(invocation.config()), backup::TakeFull::if_due));
+                 auto news = taken.warnings;
+                 if (!taken.full_reason.empty()) news.insert(news.begin(), full_sentence(taken));
+                 invocation.print({}, join(news, "; "));
+                 return {};
+               });
+
+  struct Reached {
+    backup::Identity identity;
+    std::int64_t revision = 0;
+  };
+  const auto reached = std::make_shared<Reached>();
+  auto& record = commands.add("backup record", "Note the last revision backed up in the manifest",
+                              {.hidden = true}, [reached](const Invocation& invocation) -> Result<> {
+                                return operations::record_backed_up(TRY(invocation.config()),
+                                                                    reached->identity, reached->revision);
+                              });
+  record.add_option("database", reached->identity.database)->required();
+  record.add_option("generation", reached->identity.generation)->required();
+  record.add_option("revision", reached->revision)->required();
+}
+
+}  // namespace
+
+void add_backup_commands(Commands& commands) {
+  commands.group("backup", "Take, list, verify and export backups");
+
+  const auto full = std::make_shared<bool>(false);
+  commands
+      .add("backup now", "Return once every revision so far is backed up",
+           {.reports = true, .changes = true, .example = "etcd-agent backup now --full"},
+           [full](const Invocation& invocation) { return backup_now(invocation, *full); })
+      .add_flag("--full", *full, "Take a full snapshot too");
+
+  commands.add("backup list", "Show what can be restored",
+               {.reports = true, .example = "etcd-agent backup list"},
+               [](const Invocation& invocation) -> Result<> {
+                 backup::Repository repository(TRY(invocation.config()).backup.dir);
+                 return list_backups(invocation, repository, repository);
+               });
+
+  commands.add("backup verify", "Read every backup through its checksums",
+               {.reports = true, .example = "etcd-agent backup verify"},
+               [](const Invocation& invocation) -> Result<> {
+                 backup::Repository repository(TRY(invocation.config()).backup.dir);
+                 return verify_backups(invocation, repository);
+               });
+
+  add_backup_steps(commands);
+}
+
+}  // namespace etcd_agent::cli
