@@ -38,6 +38,7 @@ spdlog = dependency('spdlog')
 systemd = dependency('libsystemd')
 threads = dependency('threads')
 toml = dependency('tomlplusplus')
+yaml = dependency('yaml-cpp')
 zlib = dependency('zlib')
 zstd = dependency('libzstd')
 

@@ -15,3 +15,21 @@ sources = files(
   'tls_table.cpp',
   'upkeep_tables.cpp',
 )
+
+# An archive of its own, so that a program that never imports does not load yaml-cpp.
+import_archive = static_library(
+  'config-import',
+  files(
+    'import/data.cpp',
+    'import/draft.cpp',
+    'import/import.cpp',
+    'import/listeners.cpp',
+    'import/other_flags.cpp',
+    'import/setup.cpp',
+    'import/unit.cpp',
+    'import/yaml.cpp',
+  ),
+  include_directories: public_headers,
+  dependencies: [module['base'], yaml],
+)
+uses += declare_dependency(link_with: import_archive)

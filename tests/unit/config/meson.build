@@ -1,3 +1,5 @@
 sources = files(
   'env_file_test.cpp',
+  'import_test.cpp',
+  'packaged_file_test.cpp',
 )
