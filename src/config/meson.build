@@ -9,6 +9,7 @@ sources = files(
   'issuing_table.cpp',
   'outbound_tables.cpp',
   'parameters.cpp',
+  'offsite_table.cpp',
   'reader.cpp',
   'settings.cpp',
   'supervision_tables.cpp',

@@ -11,6 +11,7 @@ void read_tls(Reader& in, Config& config);
 void read_outbound(Reader& in, Config& config);
 void read_supervision(Reader& in, Config& config);
 void read_backup(Reader& in, Config& config);
+void read_offsite(Reader& in, Config& config);
 void read_upkeep(Reader& in, Config& config);
 
 void read_site(Reader& in, Site& site);

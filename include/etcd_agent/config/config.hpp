@@ -12,6 +12,7 @@
 #include "etcd_agent/config/backup.hpp"
 #include "etcd_agent/config/endpoint.hpp"
 #include "etcd_agent/config/issuing.hpp"
+#include "etcd_agent/config/offsite.hpp"
 #include "etcd_agent/config/settings.hpp"
 #include "etcd_agent/config/site.hpp"
 #include "etcd_agent/config/upkeep.hpp"
@@ -142,6 +143,7 @@ struct Config {
   Probes probes;
   Restart restart;
   Backup backup;
+  Offsite offsite;
   Proxy proxy;
   std::optional<Ready> ready;
   std::map<std::string, Hook> hooks;
