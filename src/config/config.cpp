@@ -31,6 +31,7 @@ Result<Config> interpret(Settings settings, const Path& file) {
   read_host(in, config);
   read_tls(in, config);
   read_outbound(in, config);
+  read_http(in, config);
   read_supervision(in, config);
   read_backup(in, config);
   read_offsite(in, config);

@@ -6,6 +6,7 @@ sources = files(
   'env_file.cpp',
   'etcd_table.cpp',
   'host_tables.cpp',
+  'http_table.cpp',
   'issuing_table.cpp',
   'outbound_tables.cpp',
   'parameters.cpp',

@@ -9,6 +9,7 @@ void read_etcd(Reader& in, Config& config);
 void read_host(Reader& in, Config& config);
 void read_tls(Reader& in, Config& config);
 void read_outbound(Reader& in, Config& config);
+void read_http(Reader& in, Config& config);
 void read_supervision(Reader& in, Config& config);
 void read_backup(Reader& in, Config& config);
 void read_offsite(Reader& in, Config& config);

@@ -11,6 +11,7 @@
 #include "etcd_agent/base/url.hpp"
 #include "etcd_agent/config/backup.hpp"
 #include "etcd_agent/config/endpoint.hpp"
+#include "etcd_agent/config/http.hpp"
 #include "etcd_agent/config/issuing.hpp"
 #include "etcd_agent/config/offsite.hpp"
 #include "etcd_agent/config/settings.hpp"
@@ -142,6 +143,8 @@ struct Config {
   Service service;
   Probes probes;
   Restart restart;
+  Http http;
+  Metrics metrics;
   Backup backup;
   Offsite offsite;
   Proxy proxy;
