@@ -9,7 +9,7 @@ BUILD_PACKAGES=(
 )
 TEST_PACKAGES=(
   python3-pytest python3-pytest-timeout python3-pytest-xdist
-  e2fsprogs iproute2 mmdebstrap mount openssl rclone systemd-container time
+  e2fsprogs iproute2 mmdebstrap mount openssl rclone systemd-container time zstd
 )
 LINT_PACKAGES=(black clang-format-19 clang-tidy-19 flake8 git mypy shellcheck)
 

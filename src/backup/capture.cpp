@@ -121,7 +121,9 @@ Result<> Capture::on_quiet() {
     ::malloc_trim(0);
   }
   TRY(lock_.check());
-  return position_->writer.check();
+  TRY(position_->writer.check());
+  observer_(position_->head, position_->gap);
+  return {};
 }
 
 Duration Capture::linger() {

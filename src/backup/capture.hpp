@@ -10,7 +10,7 @@ namespace etcd_agent::backup {
 
 class Capture {
  public:
-  // Told each time that more is durable, and of the gap before the timeline if there is one.
+  // Told what is durable, after each flush and every few seconds, and of any gap before the timeline.
   using Observer = std::function<void(const Head&, const std::string& gap)>;
 
   Capture(const Subject& subject, CaptureLock lock, const client::Cancellation* cancellation,

@@ -1,5 +1,7 @@
 #include "etcd_agent/backup/keeper.hpp"
 
+#include <sched.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -14,6 +16,7 @@ namespace {
 constexpr Duration first_retry = 100ms;
 constexpr Duration last_retry = 5s;
 constexpr Duration review_period = 30s;
+constexpr Duration stuck_after = 10s;
 
 }  // namespace
 
@@ -28,6 +31,9 @@ struct Keeper::Shared {
   };
 
   void capture_loop() {
+    // The same share of the CPU, but waking does not interrupt etcd.
+    const sched_param none{};
+    ::sched_setscheduler(0, SCHED_BATCH, &none);
     Duration retry = first_retry;
     do {
       const auto began = now();
@@ -35,6 +41,7 @@ struct Keeper::Shared {
       retry = ended || now() - began > last_retry ? first_retry : std::min(retry * 2, last_retry);
       const std::scoped_lock guard(mutex);
       const auto problem = ended ? "" : ended.error().message;
+      if (!ended) heard_at = now();
       if (std::exchange(progress.capturing, false) || progress.capture_problem != problem) {
         progress.capture_problem = problem;
         review_locked();  // a full disk may be cured by pruning
@@ -56,6 +63,7 @@ struct Keeper::Shared {
 
   void on_saved(const Head& head, const std::string& gap) {
     const std::scoped_lock guard(mutex);
+    heard_at = now();
     if (std::exchange(progress.revision, head.revision) != head.revision) progress.saved_at = wall_now();
     // Far ahead of the last review, the chain may have grown too long.
     if (head.revision - reviewed_revision >= subject.settings.chain_revisions) {
@@ -147,6 +155,7 @@ struct Keeper::Shared {
   std::function<void()> changed;
   Progress progress;
   std::int64_t reviewed_revision = 0;
+  Instant heard_at = now();  // from the capturing thread
   bool review_asked = false;
   bool capture_ended = false;
 };
@@ -163,7 +172,12 @@ const Subject& Keeper::subject() const { return shared_->subject; }
 
 Progress Keeper::progress() const {
   const std::scoped_lock guard(shared_->mutex);
-  return shared_->progress;
+  auto progress = shared_->progress;
+  if (now() - shared_->heard_at > std::max(stuck_after, subject().settings.durable_within)) {
+    progress.capture_problem =
+        fmt::format("capture is stuck: the disk of {}, or etcd, does not answer", subject().settings.dir);
+  }
+  return progress;
 }
 
 void Keeper::review() {

@@ -128,12 +128,13 @@ class BackupDuty : public Duty {
     session_->settle.reset();
   }
 
+  // The child declares itself a user of the volume only for its last step, so a stop never waits for the
+  // backup disk.
   void start_upkeep() {
-    session_->upkeep =
-        agent_.run_verb({"backup", "upkeep"}, {.timeout = upkeep_timeout, .touches_volume = true},
-                        [this, began = now()](const Result<host::Finished>& finished) {
-                          end_upkeep(output_from(finished), now() - began);
-                        });
+    session_->upkeep = agent_.run_verb({"backup", "upkeep"}, {.timeout = upkeep_timeout},
+                                       [this, began = now()](const Result<host::Finished>& finished) {
+                                         end_upkeep(output_from(finished), now() - began);
+                                       });
   }
 
   static Result<std::string> output_from(const Result<host::Finished>& finished) {
@@ -159,6 +160,7 @@ class BackupDuty : public Duty {
   }
 
   void record() {
+    on_progress();  // a thread that is stuck cannot say so
     const auto progress = session_->keeper.progress();
     if (!progress.full || progress.revision == session_->recorded) {
       record_later();
