@@ -22,6 +22,18 @@ Path temporary_beside(const Path& path) {
   return directory_of(path) / fmt::format(".{}.{}.part", path.filename(), ::gettid());
 }
 
+Result<Fd> open_and_lock(const Path& path, int flags, Instant deadline) {
+  Fd fd = TRY(open_file(path, O_RDONLY | flags));
+  const int mode = deadline == never ? LOCK_EX : LOCK_EX | LOCK_NB;
+  while (TEMP_FAILURE_RETRY(::flock(fd.get(), mode)) != 0) {
+    if (errno != EWOULDBLOCK || now() >= deadline) {
+      return fail_errno("cannot lock {}", path);
+    }
+    std::this_thread::sleep_for(2ms);
+  }
+  return fd;
+}
+
 }  // namespace
 
 Result<std::string> read_file(const Path& path, std::size_t limit) {
@@ -190,6 +202,12 @@ bool is_present(const Path& path) {
   return ::lstat(path.c_str(), &status) == 0;
 }
 
+Path resolve(const Path& path) {
+  std::error_code error;
+  const Path real = fs::weakly_canonical(path, error);
+  return error ? path : real;
+}
+
 bool is_within(const Path& path, const Path& directory) {
   return std::ranges::mismatch(directory, path).in1 == directory.end();
 }
@@ -216,16 +234,10 @@ Result<DiskSpace> disk_space(const Path& path) {
   return DiskSpace{.total = status.f_blocks * status.f_frsize, .free = status.f_bavail * status.f_frsize};
 }
 
-Result<Fd> lock_file(const Path& path, Instant deadline) {
-  Fd fd = TRY(open_file(path, O_RDONLY | O_CREAT));
-  const int mode = deadline == never ? LOCK_EX : LOCK_EX | LOCK_NB;
-  while (TEMP_FAILURE_RETRY(::flock(fd.get(), mode)) != 0) {
-    if (errno != EWOULDBLOCK || now() >= deadline) {
-      return fail_errno("cannot lock {}", path);
-    }
-    std::this_thread::sleep_for(2ms);
-  }
-  return fd;
+Result<Fd> lock_file(const Path& path, Instant deadline) { return open_and_lock(path, O_CREAT, deadline); }
+
+Result<Fd> lock_directory(const Path& directory, Instant deadline) {
+  return open_and_lock(directory, O_DIRECTORY, deadline);
 }
 
 }  // namespace etcd_agent

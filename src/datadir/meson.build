@@ -1,3 +1,7 @@
 uses = [module['flags'], module['store'], module['host']]
 sources = files(
+  'binary.cpp',
+  'layout.cpp',
+  'manifest.cpp',
+  'memory.cpp',
 )

@@ -1,3 +1,4 @@
 uses = [module['config']]
 sources = files(
+  'flags.cpp',
 )

@@ -1,3 +1,11 @@
 uses = [module['base'], boost, mount, systemd, threads]
 sources = files(
+  'account.cpp',
+  'changes.cpp',
+  'child.cpp',
+  'journal.cpp',
+  'mounts.cpp',
+  'process.cpp',
+  'spawn.cpp',
+  'systemd.cpp',
 )

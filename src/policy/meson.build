@@ -1,4 +1,7 @@
 uses = [module['config']]
 sources = files(
   'backups.cpp',
+  'probes.cpp',
+  'restart.cpp',
+  'supervision.cpp',
 )

@@ -74,6 +74,8 @@ Result<> change_owner_of_tree(const Path& path, Owner owner);
 
 // Whether the name is taken, by a dangling link too.
 [[nodiscard]] bool is_present(const Path& path);
+// With links followed, as far as the path exists.
+[[nodiscard]] Path resolve(const Path& path);
 // By their names alone: whether `path` is `directory` or lies under it.
 [[nodiscard]] bool is_within(const Path& path, const Path& directory);
 // Sorted; empty for a missing directory.
@@ -87,5 +89,7 @@ Result<DiskSpace> disk_space(const Path& path);
 
 // An exclusive flock, held until the descriptor closes. Missing the deadline gives EWOULDBLOCK.
 Result<Fd> lock_file(const Path& path, Instant deadline);
+// For changing the files in it; a lock file beside them would have to be created first.
+Result<Fd> lock_directory(const Path& directory, Instant deadline);
 
 }  // namespace etcd_agent

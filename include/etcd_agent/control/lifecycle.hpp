@@ -21,7 +21,13 @@ Result<> restart(const Runtime& runtime, Asker by, Instant deadline);
 
 // Ends etcd without changing the goal, so that another launch follows.
 Result<> end_etcd(const Runtime& runtime, policy::Cause cause, const std::string& reason, Instant deadline);
-// Returns at once if etcd is not wanted.
+Result<> end_volume_users(const Runtime& runtime, Instant deadline);
+// Whether nothing is running etcd or about to: the unit is down, or the process runner's daemon has gone.
+[[nodiscard]] bool is_runner_idle(const Runtime& runtime, Instant deadline);
+
+// Fails if the start is refused or stopped.
+Result<> await_serving(const Runtime& runtime, Instant deadline);
+// The same, but returns at once if etcd is not wanted.
 Result<> wait_until_serving(const Runtime& runtime, Instant deadline);
 
 }  // namespace etcd_agent::control

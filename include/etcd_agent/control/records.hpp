@@ -23,6 +23,8 @@ struct Goal {
   Asker by = Asker::role;
   std::int64_t serial = 0;  // rises with each start and stop
   std::optional<Instant> deadline;
+
+  bool operator==(const Goal&) const = default;
 };
 
 // What etcd was started with. The configuration may have changed since.
@@ -37,9 +39,12 @@ struct Started {
   config::Endpoint endpoint;
   config::StartSettings settings;
   Path log_file;
+  std::int64_t log_offset = 0;  // where this run's lines begin
   Duration stop_grace{};
   WallTime at{};
   bool adopted = false;
+
+  bool operator==(const Started&) const = default;
 };
 
 struct Launch {
@@ -52,6 +57,8 @@ struct Launch {
   policy::Cause cause = policy::Cause::stop;  // once it has ended
   std::vector<Instant> recent_restarts;
   std::map<std::string, int> restarts;  // since boot, by cause
+
+  bool operator==(const Launch&) const = default;
 };
 
 // Written before the agent ends etcd on purpose.
@@ -66,6 +73,7 @@ struct OperationRecord {
   host::ProcessId process;
   bool holds_etcd = false;
   bool pauses_etcd = false;
+  bool released_etcd = false;  // it has let etcd start on its work
 };
 
 }  // namespace etcd_agent::control

@@ -39,6 +39,8 @@ class Runtime {
 
   // Changes the goal and the launch record under a lock, and keeps the pid file in step with them.
   Result<Records> update(const std::function<void(Records&)>& change) const;
+  // By etcd serving, or by any explicit start or stop. Unlike the rest, this outlives a reboot.
+  [[nodiscard]] bool initial_start_spent() const;
   Result<> set_paused(bool paused) const;
 
   [[nodiscard]] std::optional<Ending> ending() const;

@@ -10,8 +10,8 @@
 namespace etcd_agent::datadir {
 
 struct HostMemory {
-  bool initial_start_spent = false;
   std::optional<Identity> database;  // the last that served here
+  Path data_dir;
   std::optional<Version> data_version;
   std::vector<Path> binaries;  // that have served here, with links resolved
 };

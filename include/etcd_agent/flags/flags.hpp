@@ -22,6 +22,8 @@ Result<Strings> render(const config::Config& config, const Circumstances& circum
 
 // Whether the agent sets this flag from its own keys, so that [etcd.flags] may not.
 [[nodiscard]] bool is_owned(std::string_view name);
+// Without leading dashes, in lower case, and with - for _.
+[[nodiscard]] std::string plain_name(std::string_view key);
 // What an etcd of `version` calls a flag of [etcd.flags]; empty if it has become a feature gate.
 [[nodiscard]] std::string name_in(Version version, std::string_view name);
 

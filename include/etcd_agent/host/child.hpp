@@ -89,6 +89,9 @@ class CapturedChild {
 Result<Finished> run(const Command& command, Duration timeout, std::string_view input = {});
 Result<std::string> output_of(const Command& command, Duration timeout, std::string_view input = {});
 
+// For exec: pointers into `strings`, then a null one.
+[[nodiscard]] std::vector<char*> c_strings(Strings& strings);
+
 Result<Path> find_program(const std::string& name);
 // The two programs are installed side by side.
 [[nodiscard]] Path agent_program();

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "etcd_agent/base/fd.hpp"
 
@@ -20,13 +21,15 @@ struct ProcessId {
 
 [[nodiscard]] std::optional<ProcessId> identify(pid_t pid);
 [[nodiscard]] ProcessId this_process();
+[[nodiscard]] std::vector<ProcessId> with_descendants(ProcessId process);
+[[nodiscard]] Path proc_dir(pid_t pid);
 
 // A descriptor that is readable once every thread has gone. Empty if that has already happened.
 [[nodiscard]] Fd open_process(ProcessId process);
 [[nodiscard]] bool is_alive(ProcessId process);
 void send_signal(ProcessId process, int number);
 
-// SIGTERM, then after `grace` SIGKILL to it and its descendants. False if any outlives the deadline.
+// SIGTERM, then after `grace` SIGKILL. False if a thread of it outlives the deadline.
 [[nodiscard]] bool end_process(ProcessId process, Duration grace, Instant deadline);
 
 // What a process's threads are doing; the times are totals since it started.

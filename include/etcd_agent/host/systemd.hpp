@@ -4,6 +4,7 @@
 #include <systemd/sd-bus.h>
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "etcd_agent/base/handle.hpp"
@@ -30,6 +31,8 @@ class Systemd {
   Result<std::string> job_of(const std::string& unit);
   Result<std::string> unit_property(const std::string& unit, const char* name);
   Result<bool> needs_reload(const std::string& unit);
+  Result<bool> is_enabled(const std::string& unit);
+  Result<bool> is_shutting_down();
   // Whether any thread is left in the unit's cgroup. A stop job can end while some are.
   Result<bool> has_processes(const std::string& unit);
 
@@ -37,6 +40,8 @@ class Systemd {
   Result<> queue(Job job, const std::string& unit);
   // Waits for the job's end, whatever its result.
   Result<> run(Job job, const std::string& unit);
+  // Waits for the end of the unit's current job, if it has one.
+  Result<> settle(const std::string& unit);
   Result<> reset_failed(const std::string& unit);
   Result<> set_enabled(const std::string& unit, bool enabled);
   Result<> reload();
@@ -55,7 +60,9 @@ class Systemd {
   template <class... Outputs>
   Result<Message> get(const std::string& path, const char* interface, const char* name, const char* type,
                       Outputs... outputs);
+  Result<std::string> get_text(const std::string& path, const char* interface, const char* name);
   Result<std::string> submit(Job job, const std::string& unit);
+  Result<> await(const std::function<Result<std::string>()>& job_path, const std::string& unit);
 
   Handle<sd_bus, sd_bus_close_unref> bus_;
   Instant deadline_;

@@ -49,11 +49,15 @@ void record(Health& health, const config::Probes& rules, ProbeKind kind, const P
 
 struct Verdict {
   Status status;
-  bool hung = false;  // a restart would cure it
+  bool hung = false;           // a restart would cure it
+  Instant changes_at = never;  // with no further result
 };
 
 // `pause` names the agent's own work that silences etcd for a while, if any.
 [[nodiscard]] Verdict judge(const Health& health, const config::Probes& rules, std::string_view pause,
                             Instant now);
+
+// From a single probe whose timeout was the short deadline.
+[[nodiscard]] Status judge_once(const ProbeResult& result, std::string_view pause);
 
 }  // namespace etcd_agent::policy

@@ -20,6 +20,9 @@ enum class Cause : std::uint8_t {
 };
 [[nodiscard]] std::string_view name_of(Cause cause);
 
+// Why the configuration rules out a restart, whatever the budget.
+[[nodiscard]] std::optional<std::string> rule_against_restart(const config::Restart& rules, Cause cause);
+
 struct RestartPlan {
   std::optional<std::string> refusal;  // why there is no restart
   Duration delay{};

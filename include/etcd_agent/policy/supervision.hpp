@@ -18,6 +18,7 @@ enum class Phase : std::uint8_t {
   none,
   checking,  // launch is at its checks, or backing off
   waiting,   // for the volume, an address or `resume`
+  held,      // by an operation
   starting,  // etcd runs, and has not said that it is ready
   serving,
   ended,
@@ -67,6 +68,7 @@ struct Supervision {
   Health health;
   std::optional<Instant> absent_since;  // wanted, with no process
   bool killed = false;
+  Instant killed_at{};
   bool withdrawn = false;
   bool role_asked = false;
 };

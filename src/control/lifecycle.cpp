@@ -1,0 +1,251 @@
+#include "etcd_agent/control/lifecycle.hpp"
+
+#include <unistd.h>
+
+#include <thread>
+
+#include "etcd_agent/base/json.hpp"
+#include "etcd_agent/base/log.hpp"
+#include "etcd_agent/control/socket.hpp"
+#include "etcd_agent/host/systemd.hpp"
+
+namespace etcd_agent::control {
+namespace {
+
+using host::Systemd;
+using policy::Phase;
+
+bool under_systemd(const Runtime& runtime) { return runtime.site().runner == config::Runner::systemd; }
+
+Duration grace_of(const Launch& launch) { return launch.started ? launch.started->stop_grace : 100ms; }
+
+std::unexpected<Error> still_there(std::string_view what, host::ProcessId process) {
+  const bool on_disk = host::sample_activity(process.pid).in_disk_wait;
+  return fail("{} (pid {}) has not ended{}. The volume is still in use; {}", what, process.pid,
+              on_disk ? ": it is waiting for its disk" : "",
+              on_disk ? "resume the volume's I/O, or fence this host" : "stop again, or fence this host");
+}
+
+Result<> stop_unit(const std::string& unit, Instant deadline) {
+  Systemd systemd = TRY(Systemd::connect(deadline));
+  if (const auto ran = systemd.run(Systemd::Job::stop, unit); !ran) {
+    return ran.error().number == ENOENT ? Result<>() : ran;
+  }
+  while (TRY(systemd.has_processes(unit))) {
+    if (now() + 20ms >= deadline) {
+      return fail("{} still has processes. The volume may be in use; fence this host", unit);
+    }
+    std::this_thread::sleep_for(10ms);
+  }
+  return systemd.reset_failed(unit);
+}
+
+Result<> end_everything(const Runtime& runtime, Instant deadline) {
+  const Launch launch = runtime.read().launch;
+  const auto users_ended = end_volume_users(runtime, std::min(deadline, now() + 100ms));
+  const auto unit_ended = under_systemd(runtime) ? stop_unit(runtime.site().etcd_unit, deadline) : Result<>();
+  if (!host::end_process(launch.process, grace_of(launch), deadline)) {
+    return still_there("etcd", launch.process);
+  }
+  TRY(unit_ended);
+  return users_ended ? users_ended : end_volume_users(runtime, deadline);
+}
+
+Result<> outcome_of_start(const Records& records) {
+  if (records.launch.phase == Phase::refused) {
+    return fail("{}", records.launch.note);
+  }
+  if (!records.wanted()) {
+    return fail("{} stopped etcd before it served", name_of(records.goal.by));
+  }
+  if (!records.serving()) {
+    return fail_with(ETIME, "etcd does not serve yet ({}). Follow it with `etcd-agent status`",
+                     records.launch.note);
+  }
+  return {};
+}
+
+Result<Records> await_start(const Runtime& runtime, Instant deadline) {
+  const auto settled = [](const Records& records) {
+    return (records.serving() && !records.held()) || records.launch.phase == Phase::refused ||
+           !records.wanted();
+  };
+  for (;;) {
+    Records records = TRY(runtime.wait_until(std::min(deadline, now() + 2s), settled));
+    if (settled(records) || now() >= deadline) {
+      return records;
+    }
+    if (!records.alive && is_runner_idle(runtime, deadline) && !settled(runtime.read())) {
+      return under_systemd(runtime)
+                 ? fail("{0} did not start. See `systemctl status {0}`", runtime.site().etcd_unit)
+                 : fail("the agent has ended, and etcd with it. Run `etcd-agent run`");
+    }
+  }
+}
+
+// systemd may be a moment behind the records, and the caller's next question may go to systemd.
+void let_systemd_catch_up(const Runtime& runtime, Instant deadline) {
+  if (under_systemd(runtime)) {
+    if (auto systemd = Systemd::connect(std::min(deadline, now() + 2s))) {
+      log::if_failed(systemd->settle(runtime.site().etcd_unit));
+    }
+  }
+}
+
+Result<> start_for_manager(const Runtime& runtime, Instant deadline) {
+  TRY(ask_for_start(runtime, Asker::manager, deadline));
+  if (runtime.read().held()) {
+    return {};
+  }
+  Records records = TRY(await_start(runtime, deadline));
+  if (now() >= deadline) {
+    TRY(withdraw_start(runtime, now() + 900ms));
+    records = runtime.read();
+  }
+  // Only serving and maintenance save a start from being withdrawn.
+  const bool accepted = records.wanted() && !records.goal.deadline && records.launch.phase != Phase::refused;
+  return accepted ? Result<>() : outcome_of_start(records);
+}
+
+}  // namespace
+
+bool is_runner_idle(const Runtime& runtime, Instant deadline) {
+  if (!under_systemd(runtime)) {
+    const auto reply = ask_daemon(runtime.site(), {{"verb", "ping"}}, deadline);
+    return !reply && reply.error().number == ECONNREFUSED;
+  }
+  auto systemd = Systemd::connect(deadline);
+  return systemd && systemd->state(runtime.site().etcd_unit).value_or(host::UnitState{}).is_down();
+}
+
+Result<> ask_for_start(const Runtime& runtime, Asker by, Instant deadline) {
+  if (!under_systemd(runtime) && by != Asker::role && is_runner_idle(runtime, deadline)) {
+    return fail("the process runner needs the daemon. Run `etcd-agent run` first");
+  }
+  const Records records = TRY(runtime.update([&](Records& current) {
+    const bool overruled = by == Asker::role && current.goal.want == policy::Goal::stop;
+    if (!overruled && !(current.wanted() && current.serving())) {
+      want_run(current, by, by == Asker::manager && !current.held() ? std::optional(deadline) : std::nullopt);
+    }
+  }));
+  if (!under_systemd(runtime) || !records.wanted()) {
+    return {};
+  }
+  auto systemd = Systemd::connect(deadline);
+  const std::string& unit = runtime.site().etcd_unit;
+  // A launch that has just refused may still be on its way out, and a start would be merged into its failure.
+  while (systemd && records.launch.phase == Phase::none && !runtime.read().alive && now() < deadline &&
+         systemd->unit_property(unit, "SubState").value_or("").starts_with("stop")) {
+    std::this_thread::sleep_for(2ms);
+  }
+  auto queued = systemd ? systemd->queue(Systemd::Job::start, unit) : std::unexpected(systemd.error());
+  if (!queued && !records.serving()) {
+    queued.error().message += queued.error().number == ENOENT ? " Run `etcd-agent install`" : "";
+    TRY(runtime.update([&](Records& current) {
+      want_stop(current, by);
+      enter(current.launch, Phase::refused, "cannot start etcd: " + queued.error().message);
+    }));
+    return queued;
+  }
+  return {};
+}
+
+Result<> await_serving(const Runtime& runtime, Instant deadline) {
+  return outcome_of_start(TRY(await_start(runtime, deadline)));
+}
+
+Result<> wait_until_serving(const Runtime& runtime, Instant deadline) {
+  return runtime.read().wanted() ? await_serving(runtime, deadline) : Result<>();
+}
+
+Result<> start(const Runtime& runtime, Asker by, Instant deadline) {
+  // Let a launch that has just refused leave first.
+  TRY(runtime.wait_until(std::min(deadline, now() + 1s), [](const Records& records) {
+    return !records.alive || records.launch.phase != Phase::refused;
+  }));
+  Result<> started;
+  if (by == Asker::manager) {
+    started = start_for_manager(runtime, deadline);
+    if (!started) {  // so that nothing starts later on a host that the manager has given up
+      TRY(runtime.update([&](Records& records) { want_stop(records, by); }));
+    }
+  } else {
+    TRY(ask_for_start(runtime, by, deadline));
+    started = await_serving(runtime, deadline);
+  }
+  if (!runtime.read().held() && now() < deadline) {
+    let_systemd_catch_up(runtime, deadline);
+  }
+  return started;
+}
+
+Result<> end_volume_users(const Runtime& runtime, Instant deadline) {
+  Result<> ended;
+  for (const host::ProcessId user : runtime.volume_users()) {
+    const auto family = host::with_descendants(user);
+    if (contains(family, host::this_process())) {
+      continue;  // the stop is that work's own step
+    }
+    for (const host::ProcessId member : family) {
+      if (!host::end_process(member, {}, deadline)) {
+        ended = still_there("the agent's work on the volume", member);
+      }
+    }
+  }
+  return ended;
+}
+
+Result<> stop(const Runtime& runtime, Asker by, Instant deadline) {
+  const bool noted = log::if_failed(runtime.update([&](Records& records) { want_stop(records, by); }));
+  TRY(during("cannot stop etcd", end_everything(runtime, deadline)));
+  const auto records = runtime.update([](Records& current) {
+    if (!current.wanted()) {
+      enter(current.launch, Phase::none, "");
+    }
+  });
+  if (noted && records && records->wanted()) {
+    return fail("{} started etcd again during the stop", name_of(records->goal.by));
+  }
+  return {};
+}
+
+Result<> withdraw_start(const Runtime& runtime, Instant deadline) {
+  std::optional<std::string> reason;
+  TRY(runtime.update([&](Records& records) {
+    if (records.wanted() && records.goal.deadline && *records.goal.deadline <= now()) {
+      reason = fmt::format("the start missed the HA manager's deadline and was withdrawn: {}",
+                           records.launch.note);
+      want_stop(records, Asker::manager);
+      enter(records.launch, Phase::refused, *reason);
+    }
+  }));
+  return reason ? during(*reason, end_everything(runtime, deadline)) : Result<>();
+}
+
+Result<> end_etcd(const Runtime& runtime, policy::Cause cause, const std::string& reason, Instant deadline) {
+  const Records records = runtime.read();
+  if (!records.etcd_runs()) {
+    return {};
+  }
+  const Launch& launch = records.launch;
+  TRY(runtime.announce({.process = launch.process, .cause = cause, .reason = reason}));
+  if (!host::end_process(launch.process, cause == policy::Cause::hang ? Duration() : grace_of(launch),
+                         deadline)) {
+    return still_there("etcd", launch.process);
+  }
+  return {};
+}
+
+Result<> restart(const Runtime& runtime, Asker by, Instant deadline) {
+  const Records records = runtime.read();
+  if (!records.wanted() || !records.etcd_runs()) {
+    return start(runtime, by, deadline);
+  }
+  TRY(end_etcd(runtime, policy::Cause::planned, fmt::format("{} asked for a restart", name_of(by)),
+               deadline));
+  TRY(await_serving(runtime, deadline));
+  let_systemd_catch_up(runtime, deadline);
+  return {};
+}
+
+}  // namespace etcd_agent::control

@@ -1,0 +1,101 @@
+#include "etcd_agent/control/status.hpp"
+
+#include <thread>
+
+#include "etcd_agent/base/json.hpp"
+#include "etcd_agent/control/lifecycle.hpp"
+#include "etcd_agent/control/socket.hpp"
+#include "etcd_agent/host/child.hpp"
+#include "etcd_agent/host/systemd.hpp"
+
+namespace etcd_agent::control {
+namespace {
+
+using policy::State;
+
+// A separate program makes the probe, so that this one need not load libcurl.
+policy::Status probe_once(const Runtime& runtime, Instant deadline) {
+  const host::Command command{.arguments = {host::agent_program(), "probe", runtime.site().runtime_dir}};
+  const auto output = host::output_of(command, deadline - now());
+  const auto report = output ? parse_json(*output) : std::unexpected(output.error());
+  return report ? status_in(*report)
+                : policy::Status{State::degraded, "cannot probe etcd: " + report.error().message};
+}
+
+bool unit_runs_unknown_etcd(const Runtime& runtime, Instant deadline) {
+  auto systemd =
+      runtime.site().runner == config::Runner::systemd ? host::Systemd::connect(deadline) : fail("none");
+  return systemd && systemd->unit_property(runtime.site().etcd_unit, "ActiveState") == "active";
+}
+
+Json status_without_daemon(const Runtime& runtime, Instant deadline) {
+  const Records records = runtime.read();
+  policy::Status status = policy::step({}, {}, records.facts(), now()).status;
+  if (status.state == State::running) {
+    status = probe_once(runtime, deadline);
+  } else if (status.state == State::starting && !records.alive && is_runner_idle(runtime, deadline)) {
+    status = {State::stopped, "etcd has ended, and nothing is starting it"};
+  } else if (status.state == State::stopped && unit_runs_unknown_etcd(runtime, deadline)) {
+    status = {State::degraded, "etcd runs, but the agent has not adopted it. Run `etcd-agent install`"};
+  }
+  Json report = describe(records, status);
+  report["daemon"] = false;
+  report["warnings"].push_back("the daemon is away: nothing probes or backs up etcd");
+  return report;
+}
+
+}  // namespace
+
+Json describe(const Records& records, const policy::Status& status) {
+  const Launch& launch = records.launch;
+  int restarts = 0;
+  for (const auto& [cause, count] : launch.restarts) {
+    restarts += cause == policy::name_of(policy::Cause::planned) ? 0 : count;
+  }
+  Json report{{"state", policy::name_of(status.state)},
+              {"reason", status.reason},
+              {"goal", records.wanted() ? "run" : "stop"},
+              {"pid", records.etcd_runs() ? Json(launch.process.pid) : Json()},
+              {"restarts", restarts},
+              {"restarts_by_cause", launch.restarts},
+              {"paused", records.paused},
+              {"operation", records.operation ? Json(records.operation->name) : Json()},
+              {"data_dir", nullptr},
+              {"daemon", true},
+              {"lines", Json::array()},
+              {"warnings", Json::array()}};
+  if (launch.started) {
+    report["data_dir"] = launch.started->data_dir;
+    report["version"] = launch.started->version;
+    report["endpoint"] = launch.started->endpoint.url;
+    report["database"] = launch.started->database;
+    report["started_at"] = format_time(launch.started->at);
+  }
+  return report;
+}
+
+policy::Status status_in(const Json& report) {
+  const auto* row =
+      std::ranges::find(policy::state_table, report.value("state", ""), &policy::StateRow::name);
+  return {row == policy::state_table.end() ? State::failed : row->state, report.value("reason", "")};
+}
+
+Result<Json> current_status(const Runtime& runtime, Instant deadline) {
+  const Instant patience = std::min(deadline, now() + 1s);
+  for (;;) {
+    auto report = ask_daemon(runtime.site(), {{"verb", "status"}}, std::min(deadline, now() + 2s));
+    if (!report && report.error().number == EACCES) {
+      return report;
+    }
+    if (!report) {
+      report.emplace(status_without_daemon(runtime, deadline));
+    }
+    const State state = status_in(*report).state;
+    if ((state != State::starting && state != State::stopping) || now() >= patience) {
+      return report;
+    }
+    std::this_thread::sleep_for(10ms);
+  }
+}
+
+}  // namespace etcd_agent::control

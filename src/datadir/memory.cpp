@@ -1,0 +1,27 @@
+#include "etcd_agent/datadir/memory.hpp"
+
+#include "etcd_agent/base/json.hpp"
+
+namespace etcd_agent::datadir {
+
+JSON_FIELDS(HostMemory, database, data_dir, data_version, binaries)
+
+constexpr int memory_format = 1;
+constexpr std::string_view memory_name = "host.json";
+
+Result<HostMemory> read_memory(const Path& state_dir) {
+  return TRY(load_document<HostMemory>(state_dir / memory_name, memory_format)).value_or(HostMemory{});
+}
+
+Result<> update_memory(const Path& state_dir, const std::function<void(HostMemory&)>& change) {
+  TRY(make_directories(state_dir));
+  const Fd lock = TRY(lock_directory(state_dir, now() + 30s));
+  HostMemory memory = TRY(read_memory(state_dir));
+  const Json before = memory;
+  change(memory);
+  return Json(memory) == before
+             ? Result<>()
+             : save_document(state_dir / memory_name, memory_format, memory, {.mode = 0644});
+}
+
+}  // namespace etcd_agent::datadir
