@@ -1,4 +1,5 @@
 #include "backup_duty.hpp"
+#include "drbd_duty.hpp"
 #include "duty.hpp"
 
 namespace etcd_agent::daemon {
@@ -6,6 +7,7 @@ namespace etcd_agent::daemon {
 Duties make_duties([[maybe_unused]] Agent& agent) {
   Duties duties;
   duties.push_back(make_backup_duty(agent));
+  duties.push_back(make_drbd_duty(agent));
   return duties;
 }
 

@@ -1,4 +1,5 @@
 uses = [module['operations']]
 sources = files(
   'backup_duty.cpp',
+  'drbd_duty.cpp',
 )

@@ -3,6 +3,7 @@ sources = files(
   'account.cpp',
   'changes.cpp',
   'child.cpp',
+  'drbd.cpp',
   'journal.cpp',
   'mounts.cpp',
   'process.cpp',

@@ -3,6 +3,7 @@ foreach name : [
   'base',
   'config',
   'policy',
+  'host',
   'client',
   'backup',
 ]

@@ -1,0 +1,3 @@
+sources = files(
+  'drbd_test.cpp',
+)
