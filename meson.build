@@ -56,6 +56,7 @@ foreach name : [
   'datadir',
   'certs',
   'backup',
+  'offsite',
   'operations',
   'daemon',
   'cli',

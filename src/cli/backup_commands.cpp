@@ -6,6 +6,7 @@
 #include "etcd_agent/backup/repository.hpp"
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/log.hpp"
+#include "etcd_agent/offsite/source.hpp"
 #include "etcd_agent/operations/backup.hpp"
 
 namespace etcd_agent::cli {
@@ -52,11 +53,12 @@ Result<> backup_now(const Invocation& invocation, bool full) {
   return {};
 }
 
-// `notes` is the local repository that holds the source's pins and proof.
-Result<> list_backups(const Invocation& invocation, backup::Source& source, const backup::Repository& notes) {
+Result<> list_backups(const Invocation& invocation, backup::Source& source) {
   const auto chains = TRY(source.chains());
-  const auto pins = TRY(notes.pins());
-  const auto proof = notes.proof();
+  // Only a repository on disk has pins and a proof.
+  const auto* notes = dynamic_cast<const backup::Repository*>(&source);
+  const auto pins = notes != nullptr ? TRY(notes->pins()) : std::vector<backup::Pin>();
+  const auto proof = notes != nullptr ? notes->proof() : std::nullopt;
   Json listed = Json::array();
   Strings text;
   const backup::Chain* previous = nullptr;
@@ -92,7 +94,7 @@ Result<> list_backups(const Invocation& invocation, backup::Source& source, cons
   } else if (proof) {
     text.push_back(
         fmt::format("last proved restorable: revision {}, at {}", proof->revision, format_time(proof->time)));
-  } else {
+  } else if (notes != nullptr) {
     text.emplace_back("no restore drill has run yet");
   }
   invocation.print({{"source", source.describe()}, {"chains", listed}, {"proved", proved}}, join(text, "\n"));
@@ -119,6 +121,22 @@ Result<> verify_backups(const Invocation& invocation, backup::Source& source) {
                    join(text, "\n"));
   if (problems.empty()) return {};
   return fail("{}\nTake a sound backup with `etcd-agent backup now --full`", join(problems, "\n"));
+}
+
+// A command that reads the local repository, or what --from names.
+void add_backup_reader(Commands& commands, const std::string& name, const std::string& summary,
+                       std::string_view example, Result<> (*read)(const Invocation&, backup::Source&)) {
+  const auto from = std::make_shared<std::string>();
+  commands
+      .add(name, summary, {.reports = true, .example = example},
+           [from, read](const Invocation& invocation) -> Result<> {
+             const auto config = TRY(invocation.config());
+             if (!from->empty()) return read(invocation, *TRY(offsite::open_source(config, *from)));
+             backup::Repository repository(config.backup.dir);
+             return read(invocation, repository);
+           })
+      .add_option("--from", *from, "A directory or a remote, with our backups or Gardener's")
+      ->type_name("PATH");
 }
 
 void add_backup_steps(Commands& commands) {
@@ -159,20 +177,11 @@ void add_backup_commands(Commands& commands) {
            [full](const Invocation& invocation) { return backup_now(invocation, *full); })
       .add_flag("--full", *full, "Take a full snapshot too");
 
-  commands.add("backup list", "Show what can be restored",
-               {.reports = true, .example = "etcd-agent backup list"},
-               [](const Invocation& invocation) -> Result<> {
-                 backup::Repository repository(TRY(invocation.config()).backup.dir);
-                 return list_backups(invocation, repository, repository);
-               });
-
-  commands.add("backup verify", "Read every backup through its checksums",
-               {.reports = true, .example = "etcd-agent backup verify"},
-               [](const Invocation& invocation) -> Result<> {
-                 backup::Repository repository(TRY(invocation.config()).backup.dir);
-                 return verify_backups(invocation, repository);
-               });
-
+  add_backup_reader(commands, "backup list", "Show what can be restored", "etcd-agent backup list",
+                    list_backups);
+  add_backup_reader(commands, "backup verify", "Read every backup through its checksums",
+                    "etcd-agent backup verify --from offsite:bucket/site-1", verify_backups);
+  add_offsite_commands(commands);
   add_backup_steps(commands);
 }
 

@@ -64,5 +64,6 @@ void add_lifecycle_commands(Commands& commands);
 void add_status_commands(Commands& commands);
 void add_setup_commands(Commands& commands);
 void add_backup_commands(Commands& commands);
+void add_offsite_commands(Commands& commands);
 
 }  // namespace etcd_agent::cli

@@ -1,4 +1,5 @@
 uses = [module['daemon'], cli11]
 sources = files(
   'backup_commands.cpp',
+  'offsite_commands.cpp',
 )

@@ -90,7 +90,6 @@ void read_offsite(Reader& in, Config& config) {
   in.read("offsite.rclone", offsite.rclone);
   in.read("offsite.rclone_config", offsite.rclone_config);
   in.read("offsite.passphrase_file", offsite.passphrase_file);
-  in.read("offsite.proxy", offsite.proxy);
   in.read("offsite.ca_file", offsite.ca_file);
   in.read("offsite.bandwidth", offsite.bandwidth);
   if (offsite.bandwidth != 0 && offsite.bandwidth < KiB) {

@@ -1,6 +1,7 @@
 #include "backup_duty.hpp"
 #include "drbd_duty.hpp"
 #include "duty.hpp"
+#include "offsite_duty.hpp"
 
 namespace etcd_agent::daemon {
 
@@ -8,6 +9,7 @@ Duties make_duties([[maybe_unused]] Agent& agent) {
   Duties duties;
   duties.push_back(make_backup_duty(agent));
   duties.push_back(make_drbd_duty(agent));
+  duties.push_back(make_offsite_duty(agent));
   return duties;
 }
 

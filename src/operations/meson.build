@@ -1,4 +1,4 @@
-uses = [module['control'], module['datadir'], module['certs'], module['backup']]
+uses = [module['control'], module['datadir'], module['certs'], module['offsite']]
 sources = files(
   'backup.cpp',
 )

@@ -6,6 +6,7 @@ foreach name : [
   'host',
   'client',
   'backup',
+  'offsite',
 ]
   subdir(name)
   program = executable(

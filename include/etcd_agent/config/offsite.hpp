@@ -39,7 +39,6 @@ struct Offsite {
   Path rclone = "rclone";
   Path rclone_config;
   Path passphrase_file;
-  std::string proxy;
   Path ca_file;
   std::uint64_t bandwidth = 0;  // bytes a second; 0: no limit
 

@@ -1,3 +1,4 @@
 sources = files(
+  'gardener_test.cpp',
   'repository_test.cpp',
 )

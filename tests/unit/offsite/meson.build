@@ -1,0 +1,4 @@
+sources = files(
+  'environment_test.cpp',
+  'plan_test.cpp',
+)
