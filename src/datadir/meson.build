@@ -4,4 +4,5 @@ sources = files(
   'layout.cpp',
   'manifest.cpp',
   'memory.cpp',
+  'soundness.cpp',
 )

@@ -7,6 +7,7 @@ foreach name : [
   'client',
   'backup',
   'offsite',
+  'store',
 ]
   subdir(name)
   program = executable(

@@ -1,0 +1,149 @@
+#include "etcd_agent/datadir/soundness.hpp"
+
+#include <algorithm>
+
+#include "etcd_agent/base/files.hpp"
+#include "etcd_agent/base/text.hpp"
+#include "etcd_agent/store/database.hpp"
+#include "etcd_agent/store/paths.hpp"
+#include "etcd_agent/store/snap.hpp"
+
+namespace etcd_agent::datadir {
+namespace {
+
+// Empty if the file is missing or has no content yet, which etcd treats alike.
+Result<std::optional<store::DatabaseSummary>> examine_db(const Path& path, Depth depth) {
+  std::error_code error;
+  if (std::filesystem::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory) {
+    return std::nullopt;
+  }
+  const auto db = TRY(store::BoltReader::open(path));
+  // A short file is harmless if it lost only free pages, and only a walk can tell.
+  if (depth == Depth::thorough || db.file_bytes() < db.used_bytes()) {
+    TRY(store::check_database(db));
+  }
+  return TRY(store::summarize(db));
+}
+
+// The index of the raft snapshot that etcd would start from, or 0. It passes over a damaged one, and one that
+// the WAL does not record. Without the whole WAL to ask, this is the newest intact one.
+Result<std::uint64_t> starting_index(const Path& data_dir, const store::WalSummary* whole_wal) {
+  const auto files = TRY(store::list_snaps(store::snap_dir(data_dir)));
+  for (const store::SnapFile& file : files) {
+    const auto snap = store::read_snap(file.path);
+    if (!snap && !store::is_damage(snap.error())) {
+      return std::unexpected(snap.error());
+    }
+    if (snap && (whole_wal == nullptr || (contains(whole_wal->snapshots, snap->position) &&
+                                          snap->position.index <= whole_wal->committed))) {
+      return snap->position.index;
+    }
+  }
+  return 0;
+}
+
+// A member that fell behind its leader is sent a db, which etcd puts in place at the next start if need be.
+bool has_db_from_leader(const Path& data_dir, std::uint64_t index) {
+  return is_present(store::snap_dir(data_dir) / fmt::format("{:016x}.snap.db", index));
+}
+
+// What keeps the db, the raft snapshots and the WAL from working together; empty if nothing does.
+Result<std::string> find_mismatch(const Path& data_dir, const std::optional<store::DatabaseSummary>& db,
+                                  const std::vector<store::WalSegment>& segments,
+                                  const store::WalSummary& wal, store::WalScope scope) {
+  if (!wal.damage.empty()) {
+    return wal.damage;
+  }
+  const std::uint64_t applied = db ? db->consistent_index : 0;
+  const std::uint64_t start =
+      TRY(starting_index(data_dir, scope == store::WalScope::everything ? &wal : nullptr));
+  if (start < segments.front().first_index) {
+    return fmt::format("the WAL begins at entry {}, and no raft snapshot leads up to it",
+                       segments.front().first_index);
+  }
+  if (applied == 0 && (start > 0 || wal.began_with_restore())) {
+    // etcd 3.4 records no index before the first write of a key, but always does before a raft snapshot.
+    return db ? "the db is empty" : "the db is missing or empty";
+  }
+  if (applied < start && !has_db_from_leader(data_dir, start)) {
+    return fmt::format("the db is an old copy: it ends at raft entry {}, and the raft snapshot is at {}",
+                       applied, start);
+  }
+  // In a cluster the leader sends the same entries again, so there the db may be ahead.
+  if (applied > wal.last_index && db && db->members <= 1) {
+    return fmt::format(
+        "the WAL ends at entry {} but the db has applied {}, so etcd would silently discard new writes",
+        wal.last_index, applied);
+  }
+  if (wal.committed > wal.last_index) {
+    return fmt::format("the WAL ends at entry {} but records {} as committed", wal.last_index, wal.committed);
+  }
+  return "";
+}
+
+Soundness found_damaged(Soundness found, std::string problem) {
+  found.verdict = Soundness::Verdict::damaged;
+  found.problem = std::move(problem);
+  return found;
+}
+
+}  // namespace
+
+Result<Soundness> check_soundness(const Path& data_dir, Depth depth) {
+  Soundness found;
+  const auto examined = examine_db(store::db_file(data_dir), depth);
+  if (!examined) {
+    if (store::is_damage(examined.error())) {
+      return found_damaged(found, "the db is damaged: " + examined.error().message);
+    }
+    return std::unexpected(examined.error());
+  }
+  const std::optional<store::DatabaseSummary>& db = *examined;
+  const store::DatabaseSummary content = db.value_or(store::DatabaseSummary{});
+  found.cluster_version = content.cluster_version;
+  found.revision = db ? db->revision : 0;
+
+  const auto segments = TRY(store::list_wal(store::wal_dir(data_dir)));
+  // The db and the last segment settle the usual case. Anything else gets the whole log before it is judged.
+  auto scope = depth == Depth::quick && content.consistent_index > 0 ? store::WalScope::last_segment
+                                                                     : store::WalScope::everything;
+  auto wal = TRY(store::scan_wal(segments, scope));
+  const bool never_written = content.consistent_index == 0 && content.revision <= 1 && wal.last_index == 0 &&
+                             wal.damage.empty() && !wal.stray_bytes;
+  if (never_written && TRY(store::list_snaps(store::snap_dir(data_dir))).empty()) {
+    return found;
+  }
+  if (segments.empty()) {
+    return found_damaged(found, "the WAL is missing, so etcd would silently discard new writes");
+  }
+  std::string problem = TRY(find_mismatch(data_dir, db, segments, wal, scope));
+  if (!problem.empty() && scope == store::WalScope::last_segment) {
+    scope = store::WalScope::everything;
+    wal = TRY(store::scan_wal(segments, scope));
+    problem = TRY(find_mismatch(data_dir, db, segments, wal, scope));
+  }
+  found.raft_index = wal.last_index;
+  if (problem.empty() && wal.last_index == 0) {
+    problem = "the WAL has no entries that can be read";
+  }
+  if (!problem.empty()) {
+    return found_damaged(found, std::move(problem));
+  }
+  found.verdict = Soundness::Verdict::sound;
+  // An entry makes one revision at most.
+  const std::uint64_t unapplied = wal.last_index - std::min(wal.last_index, content.consistent_index);
+  found.revision_limit =
+      content.revision + static_cast<std::int64_t>(std::min<std::uint64_t>(unapplied, 1ULL << 60U));
+  return found;
+}
+
+Result<> set_leftovers_aside(const Path& data_dir) {
+  const Path member = store::member_dir(data_dir);
+  if (!is_present(member)) {
+    return {};
+  }
+  return rename_durably(member,
+                        data_dir / fmt::format("member.unused-{}", wall_now().time_since_epoch().count()));
+}
+
+}  // namespace etcd_agent::datadir

@@ -1,0 +1,1 @@
+sources = files('bolt_test.cpp', 'wal_test.cpp')
