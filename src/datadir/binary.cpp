@@ -69,16 +69,6 @@ Result<Binary> inspect_binary(const Path& path, const Path& state_dir) {
   return Binary{.path = real, .version = entry.version};
 }
 
-Result<Binary> choose_binary(const config::Config& config, std::optional<Version> data_version) {
-  Binary binary = TRY(inspect_binary(config.etcd.binary, config.site.state_dir));
-  if (data_version && data_version->series() != binary.version.series()) {
-    return fail("the data is etcd {}'s, but {} is {}. Set etcd.binary to a {} release",
-                data_version->series_text(), config.etcd.binary, binary.version.text(),
-                data_version->series_text());
-  }
-  return binary;
-}
-
 Result<> check_flags(const config::Config& config, const Binary& binary, const Strings& flags) {
   host::Command command{.arguments = flags};
   command.arguments.insert(command.arguments.begin(), binary.path);

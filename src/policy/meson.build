@@ -3,5 +3,7 @@ sources = files(
   'backups.cpp',
   'probes.cpp',
   'restart.cpp',
+  'space.cpp',
   'supervision.cpp',
+  'versions.cpp',
 )
