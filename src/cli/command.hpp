@@ -63,6 +63,8 @@ class Commands {
 void add_lifecycle_commands(Commands& commands);
 void add_status_commands(Commands& commands);
 void add_setup_commands(Commands& commands);
+void add_import_command(Commands& commands);
+void add_reference_commands(Commands& commands);
 void add_backup_commands(Commands& commands);
 void add_offsite_commands(Commands& commands);
 

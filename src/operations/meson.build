@@ -1,4 +1,5 @@
 uses = [module['control'], module['datadir'], module['certs'], module['offsite']]
 sources = files(
   'backup.cpp',
+  'survey.cpp',
 )

@@ -48,6 +48,13 @@ std::string_view why_unwanted(const Option& option) {
   if (flag.starts_with("initial-cluster") || flag.starts_with("discovery")) {
     return "it matters only when a database is created, and then the agent sets it";
   }
+  if (flag == "unsafe-no-fsync") {
+    return "with it, a power cut loses acknowledged writes";
+  }
+  if (flag == "listen-client-http-urls") {
+    return "the agent serves gRPC and HTTP on the same URLs. If clients use these, add them to "
+           "etcd.client_urls";
+  }
   if (flag == "force-new-cluster") {
     return "it is for one repair, not for every start";
   }
