@@ -1,6 +1,7 @@
 #include "backup_duty.hpp"
 #include "drbd_duty.hpp"
 #include "duty.hpp"
+#include "http_duty.hpp"
 #include "offsite_duty.hpp"
 
 namespace etcd_agent::daemon {
@@ -10,6 +11,8 @@ Duties make_duties([[maybe_unused]] Agent& agent) {
   duties.push_back(make_backup_duty(agent));
   duties.push_back(make_drbd_duty(agent));
   duties.push_back(make_offsite_duty(agent));
+  duties.push_back(make_http_duty(agent));
+  duties.push_back(make_textfile_duty(agent));
   return duties;
 }
 
