@@ -59,7 +59,9 @@ class Commands {
   std::map<const CLI::App*, Action> actions_;
 };
 
-// One for each file of commands; main calls them in the order that --help shows.
+void add_all_commands(Commands& commands);
+
+// One for each file of commands.
 void add_lifecycle_commands(Commands& commands);
 void add_status_commands(Commands& commands);
 void add_setup_commands(Commands& commands);

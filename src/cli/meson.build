@@ -1,9 +1,14 @@
 uses = [module['daemon'], cli11]
 sources = files(
+  'all_commands.cpp',
   'backup_commands.cpp',
-  'offsite_commands.cpp',
+  'command.cpp',
   'completions.cpp',
   'import_command.cpp',
+  'lifecycle_commands.cpp',
   'manual_page.cpp',
+  'offsite_commands.cpp',
   'reference_commands.cpp',
+  'setup_commands.cpp',
+  'status_commands.cpp',
 )

@@ -1,4 +1,5 @@
 #include "command.hpp"
+#include "etcd_agent/base/fd.hpp"
 #include "reference.hpp"
 
 namespace etcd_agent::cli {

@@ -53,6 +53,8 @@ Result<Config> load_accepted(const Path& state_dir) {
   return interpret(std::move(accepted->settings), accepted->file);
 }
 
+Result<> forget_accepted(const Path& state_dir) { return remove_file(accepted_path(state_dir)); }
+
 StartSettings start_settings(const Config& config) {
   StartSettings digests;
   for (const auto& [key, value] : config.settings) {

@@ -20,6 +20,10 @@ Endpoint Config::endpoint() const {
   return endpoint;
 }
 
+Path Config::data_dir() const {
+  return data.dir.empty() ? data.base_dir / data.software_version / (etcd.name + ".etcd") : data.dir;
+}
+
 std::string Config::where(const std::string& key) const {
   return fmt::format("{}: {}", settings.contains(key) ? settings.at(key).origin : file.native(), key);
 }

@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/socket.hpp"
+#include "etcd_agent/host/child.hpp"
 #include "etcd_agent/host/systemd.hpp"
 
 namespace etcd_agent::control {
@@ -108,6 +110,14 @@ Result<> start_for_manager(const Runtime& runtime, Instant deadline) {
 }
 
 }  // namespace
+
+Strings helper_command(const config::Site& site, const std::string& verb) {
+  Strings command{host::service_program(), "--runtime-dir", site.runtime_dir, "--state-dir", site.state_dir};
+  if (!verb.empty()) {
+    command.push_back(verb);
+  }
+  return command;
+}
 
 bool is_runner_idle(const Runtime& runtime, Instant deadline) {
   if (!under_systemd(runtime)) {
@@ -222,18 +232,21 @@ Result<> withdraw_start(const Runtime& runtime, Instant deadline) {
   return reason ? during(*reason, end_everything(runtime, deadline)) : Result<>();
 }
 
-Result<> end_etcd(const Runtime& runtime, policy::Cause cause, const std::string& reason, Instant deadline) {
+Result<> end_launched(const Launch& launch, host::ProcessId process, Instant deadline) {
+  const Duration grace = grace_of(launch);
+  return host::end_process(process, grace, deadline + grace) ? Result<>() : still_there("etcd", process);
+}
+
+Result<> end_etcd(const Runtime& runtime, const Ending& ending, Instant deadline) {
   const Records records = runtime.read();
-  if (!records.etcd_runs()) {
+  if (!records.etcd_runs() || records.launch.process != ending.process) {
     return {};
   }
-  const Launch& launch = records.launch;
-  TRY(runtime.announce({.process = launch.process, .cause = cause, .reason = reason}));
-  if (!host::end_process(launch.process, cause == policy::Cause::hang ? Duration() : grace_of(launch),
-                         deadline)) {
-    return still_there("etcd", launch.process);
+  TRY(runtime.announce(ending));
+  if (ending.cause == policy::Cause::hang) {
+    host::send_signal(ending.process, SIGKILL);
   }
-  return {};
+  return end_launched(records.launch, ending.process, deadline);
 }
 
 Result<> restart(const Runtime& runtime, Asker by, Instant deadline) {
@@ -241,8 +254,10 @@ Result<> restart(const Runtime& runtime, Asker by, Instant deadline) {
   if (!records.wanted() || !records.etcd_runs()) {
     return start(runtime, by, deadline);
   }
-  TRY(end_etcd(runtime, policy::Cause::planned, fmt::format("{} asked for a restart", name_of(by)),
-               deadline));
+  TRY(end_etcd(
+      runtime,
+      {records.launch.process, policy::Cause::planned, fmt::format("{} asked for a restart", name_of(by))},
+      deadline));
   TRY(await_serving(runtime, deadline));
   let_systemd_catch_up(runtime, deadline);
   return {};

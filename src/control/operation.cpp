@@ -95,7 +95,9 @@ Result<> Operation::take_etcd_down() {
   if (records.alive && !records.wanted() && !host::end_process(records.launch.process, {}, deadline)) {
     return fail("etcd has not yet stopped. See `etcd-agent status`");
   }
-  TRY(end_etcd(runtime_, policy::Cause::planned, fmt::format("etcd was taken down for this {}", record_.name),
+  TRY(end_etcd(runtime_,
+               {records.launch.process, policy::Cause::planned,
+                fmt::format("etcd was taken down for this {}", record_.name)},
                deadline));
   // Give a failed unit a launch again, so that it waits for us and systemd sees a stop.
   if (records.wanted() && records.launch.phase == policy::Phase::refused) {

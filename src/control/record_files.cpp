@@ -38,7 +38,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Asker, {{Asker::role, "role"},
 JSON_FIELDS(Goal, want, by, serial, deadline)
 JSON_FIELDS(Started, binary, version, base_dir, data_dir, database, generation, flags, endpoint, settings,
             log_file, log_offset, stop_grace, at, adopted)
-JSON_FIELDS(Launch, phase, note, process, goal_serial, since, started, cause, recent_restarts, restarts)
+JSON_FIELDS(Launch, phase, note, process, goal_serial, since, started, served, cause, recent_restarts,
+            restarts)
 JSON_FIELDS(Ending, process, cause, reason)
 JSON_FIELDS(OperationRecord, name, process, holds_etcd, pauses_etcd, released_etcd)
 

@@ -41,6 +41,22 @@ std::string_view name_of(Asker asker) {
   return names.at(std::to_underlying(asker));
 }
 
+Started describe_start(const config::Config& config, Path binary, Version version, Strings flags) {
+  // Before these releases, a lone member could acknowledge a write that it had not yet logged.
+  const bool safe_to_kill = version >= (version.minor == 4 ? Version{3, 4, 21} : Version{3, 5, 5});
+  const bool has_journal = config.site.runner == config::Runner::systemd;
+  return {.binary = std::move(binary),
+          .version = version,
+          .base_dir = config.data.base_dir,
+          .flags = std::move(flags),
+          .endpoint = config.endpoint(),
+          .settings = config::start_settings(config),
+          .log_file = config.etcd.log_file.empty() && !has_journal ? config.site.state_dir / "etcd.log"
+                                                                   : config.etcd.log_file,
+          .stop_grace = std::max<Duration>(config.service.stop_grace, safe_to_kill ? 0s : 2s),
+          .at = wall_now()};
+}
+
 policy::Facts Records::facts() const {
   return {.goal = goal.want,
           .asked_by = std::string(name_of(goal.by)),
@@ -58,7 +74,7 @@ policy::Facts Records::facts() const {
 Result<> Runtime::create() const { return make_directories(site_.runtime_dir); }
 
 Records Runtime::read() const {
-  // A start changes both. In this order, a new goal is never seen beside the launch before it.
+  // update writes them in the other order, so a new goal is never seen beside the launch before it.
   Records records{.goal = load_record<Goal>(*this).value_or(Goal{}),
                   .launch = load_record<Launch>(*this).value_or(Launch{}),
                   .operation = load_record<OperationRecord>(*this),

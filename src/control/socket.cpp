@@ -1,12 +1,14 @@
 #include "etcd_agent/control/socket.hpp"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
 #include "etcd_agent/base/json.hpp"
 
 namespace etcd_agent::control {
 
-Path socket_path(const config::Site& site) { return site.runtime_dir / "control"; }
+namespace {
 
 Result<sockaddr_un> socket_address(const Path& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -15,6 +17,22 @@ Result<sockaddr_un> socket_address(const Path& path) {
   }
   path.native().copy(address.sun_path, sizeof address.sun_path);
   return address;
+}
+
+}  // namespace
+
+Path socket_path(const config::Site& site) { return site.runtime_dir / "control"; }
+
+Result<Fd> bind_socket(const Path& path, int type) {
+  const sockaddr_un address = TRY(socket_address(path));
+  TRY(remove_file(path));
+  Fd socket(::socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  // On Linux the file takes the socket's mode, so there is no moment when others could connect.
+  if (::fchmod(socket.get(), 0600) != 0 ||
+      ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    return fail_errno("cannot listen on {}", path);
+  }
+  return socket;
 }
 
 Result<Json> ask_daemon(const config::Site& site, const Json& request, Instant deadline) {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "etcd_agent/base/json.hpp"
+#include "etcd_agent/base/units.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
 #include "etcd_agent/control/socket.hpp"
 #include "etcd_agent/host/child.hpp"
@@ -71,7 +72,39 @@ Json describe(const Records& records, const policy::Status& status) {
     report["database"] = launch.started->database;
     report["started_at"] = format_time(launch.started->at);
   }
+  const auto add_line = [&](std::string_view label, const std::string& text) {
+    report["lines"].push_back(Json::array({label, text}));
+  };
+  if (launch.started && records.etcd_runs()) {
+    const Started& started = *launch.started;
+    add_line(
+        "etcd",
+        fmt::format("{} at {}, pid {}, {} {} ago, {}", started.version.text(), started.endpoint.url,
+                    launch.process.pid, started.adopted ? "adopted" : "started",
+                    format_duration(std::max(wall_now() - started.at, 0ms)), count_of(restarts, "restart")));
+  }
+  if (records.goal.want != policy::Goal::none) {
+    add_line("goal",
+             fmt::format("{}, set by {}", records.wanted() ? "run" : "stop", name_of(records.goal.by)));
+  }
+  if (records.operation) {
+    add_line("operation",
+             fmt::format("{} (pid {})", records.operation->name, records.operation->process.pid));
+  }
+  if (records.paused) {
+    report["warnings"].push_back("automatic actions are paused. Run `etcd-agent resume`");
+  }
   return report;
+}
+
+void describe_configuration(Json& report, const config::Config& config) {
+  if (report["data_dir"].is_null()) {
+    report["data_dir"] = config.data_dir();
+  }
+  const std::string_view role = config.role.initial_primary ? "initial primary" : "started by the HA manager";
+  report["role"] = config.role.mode == config::Role::Mode::always ? "always running" : role;
+  report["lines"].push_back(Json::array({"role", report["role"]}));
+  report["lines"].push_back(Json::array({"data", report["data_dir"]}));
 }
 
 policy::Status status_in(const Json& report) {

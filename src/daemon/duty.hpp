@@ -53,6 +53,9 @@ class Agent {
   const control::Runtime runtime;
   Situation situation;
   std::function<Json()> full_status;
+
+ private:
+  std::vector<std::shared_ptr<void>> children_;
 };
 
 class Duty {

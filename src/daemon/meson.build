@@ -1,12 +1,23 @@
 uses = [module['operations']]
 sources = files(
+  'agent.cpp',
   'backup_duty.cpp',
+  'control_server.cpp',
+  'daemon.cpp',
   'drbd_duty.cpp',
-  'offsite_duty.cpp',
+  'duties.cpp',
   'gardener_api.cpp',
   'http_duty.cpp',
+  'http_server.cpp',
+  'loop.cpp',
   'metrics.cpp',
+  'offsite_duty.cpp',
+  'probe.cpp',
+  'prober.cpp',
+  'process_runner.cpp',
+  'supervisor.cpp',
   'textfile_duty.cpp',
+  'worker.cpp',
 )
 
 # Compiled apart from the rest, because Beast is slow to compile and this file seldom changes.

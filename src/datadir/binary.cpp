@@ -23,15 +23,6 @@ struct VersionCache {
 };
 JSON_FIELDS(VersionCache, binaries)
 
-Result<Version> ask_version(const Path& path) {
-  const std::string output = TRY(host::output_of({.arguments = {path, "--version"}}, time_to_print));
-  const auto said = words(output);
-  if (said.size() < 3 || said[0] != "etcd") {
-    return fail("it does not say that it is etcd");
-  }
-  return parse_version(said[2]);
-}
-
 std::string suggest_flag(const Binary& binary, std::string_view name) {
   const auto help = host::run({.arguments = {binary.path, "--help"}}, time_to_print);
   const std::string text = help ? help->output + help->errors : "";
@@ -46,6 +37,15 @@ std::string suggest_flag(const Binary& binary, std::string_view name) {
 }
 
 }  // namespace
+
+Result<Version> ask_version(const Path& path) {
+  const std::string output = TRY(host::output_of({.arguments = {path, "--version"}}, time_to_print));
+  const auto said = words(output);
+  if (said.size() < 3 || said[0] != "etcd") {
+    return fail("it does not say that it is etcd");
+  }
+  return parse_version(said[2]);
+}
 
 Result<Binary> inspect_binary(const Path& path, const Path& state_dir) {
   const Path real = resolve(path);

@@ -87,11 +87,6 @@ Result<> check_volume(const config::Data& data) {
   return {};
 }
 
-Path configured_dir(const config::Config& config) {
-  const config::Data& data = config.data;
-  return data.dir.empty() ? data.base_dir / data.software_version / (config.etcd.name + ".etcd") : data.dir;
-}
-
 bool holds_data(const Path& data_dir) { return is_present(data_dir / "member"); }
 
 Result<Location> locate(const config::Config& config) {
@@ -100,7 +95,7 @@ Result<Location> locate(const config::Config& config) {
         manifest->live == "." ? config.data.base_dir : config.data.base_dir / manifest->live;
     return Location{.data_dir = data_dir, .manifest = std::move(manifest)};
   }
-  const Path configured = configured_dir(config);
+  const Path configured = config.data_dir();
   if (holds_data(configured) || !config.data.dir.empty()) {
     return Location{.data_dir = configured};
   }

@@ -24,4 +24,19 @@ Result<> update_memory(const Path& state_dir, const std::function<void(HostMemor
              : save_document(state_dir / memory_name, memory_format, memory, {.mode = 0644});
 }
 
+Result<> note_served(const Path& state_dir, const Path& base_dir, const Binary& binary) {
+  const Manifest manifest = TRY(update_manifest(base_dir, [&](Manifest& current) {
+    current.created = true;
+    current.etcd_version = binary.version;
+  }));
+  return update_memory(state_dir, [&](HostMemory& memory) {
+    memory.database = manifest.identity;
+    memory.data_dir = manifest.live == "." ? base_dir : base_dir / manifest.live;
+    memory.data_version = binary.version;
+    if (!contains(memory.binaries, binary.path)) {
+      memory.binaries.push_back(binary.path);
+    }
+  });
+}
+
 }  // namespace etcd_agent::datadir

@@ -10,7 +10,7 @@ namespace etcd_agent::datadir {
 Result<std::optional<Path>> link_release(const config::Config& config, const Path& live) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  const Path wanted = configured_dir(config);
+  const Path wanted = config.data_dir();
   if (!config.data.dir.empty() || fs::equivalent(wanted, live, ignored)) {
     return std::nullopt;
   }

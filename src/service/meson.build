@@ -1,3 +1,8 @@
 uses = [module['control'], module['datadir']]
 sources = files(
+  'last_words.cpp',
+  'launch.cpp',
+  'manager_actions.cpp',
+  'preparation.cpp',
+  'unit_hooks.cpp',
 )

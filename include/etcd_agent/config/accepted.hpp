@@ -10,6 +10,7 @@ namespace etcd_agent::config {
 
 Result<> accept(const Config& config);
 Result<Config> load_accepted(const Path& state_dir);
+Result<> forget_accepted(const Path& state_dir);
 
 // A digest of each setting that etcd takes up only when it starts.
 using StartSettings = std::map<std::string, std::string>;

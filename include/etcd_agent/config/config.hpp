@@ -155,6 +155,8 @@ struct Config {
 
   // How the agent reaches the etcd that this configuration starts.
   [[nodiscard]] Endpoint endpoint() const;
+  // Where a first database goes. Once there is one, the manifest decides.
+  [[nodiscard]] Path data_dir() const;
   // "file:line: key", to begin an error with.
   [[nodiscard]] std::string where(const std::string& key) const;
 };

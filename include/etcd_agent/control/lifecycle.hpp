@@ -5,6 +5,14 @@
 
 namespace etcd_agent::control {
 
+// launch's exit code when it will not start etcd, after which systemd does not try again.
+inline constexpr int exit_refused = 78;
+// In the runtime directory, so that etcd-agent-service can tell the runner without a configuration.
+inline constexpr std::string_view process_runner_marker = "process-runner";
+
+// etcd-agent-service for this site, with `verb` if there is one.
+[[nodiscard]] Strings helper_command(const config::Site& site, const std::string& verb = "");
+
 // Returns once etcd serves or, for a manager, is in maintenance. A manager's start that misses its deadline
 // is withdrawn.
 Result<> start(const Runtime& runtime, Asker by, Instant deadline);
@@ -20,7 +28,9 @@ Result<> withdraw_start(const Runtime& runtime, Instant deadline);
 Result<> restart(const Runtime& runtime, Asker by, Instant deadline);
 
 // Ends etcd without changing the goal, so that another launch follows.
-Result<> end_etcd(const Runtime& runtime, policy::Cause cause, const std::string& reason, Instant deadline);
+Result<> end_etcd(const Runtime& runtime, const Ending& ending, Instant deadline);
+// SIGTERM, and SIGKILL after the launch's grace. The deadline is put off by that grace.
+Result<> end_launched(const Launch& launch, host::ProcessId process, Instant deadline);
 Result<> end_volume_users(const Runtime& runtime, Instant deadline);
 // Whether nothing is running etcd or about to: the unit is down, or the process runner's daemon has gone.
 [[nodiscard]] bool is_runner_idle(const Runtime& runtime, Instant deadline);

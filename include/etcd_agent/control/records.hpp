@@ -47,6 +47,10 @@ struct Started {
   bool operator==(const Started&) const = default;
 };
 
+// All but where the data is, which only the caller knows.
+[[nodiscard]] Started describe_start(const config::Config& config, Path binary, Version version,
+                                     Strings flags);
+
 struct Launch {
   policy::Phase phase = policy::Phase::none;
   std::string note;
@@ -54,6 +58,7 @@ struct Launch {
   std::int64_t goal_serial = 0;
   Instant since{};  // of the phase
   std::optional<Started> started;
+  bool served = false;
   policy::Cause cause = policy::Cause::stop;  // once it has ended
   std::vector<Instant> recent_restarts;
   std::map<std::string, int> restarts;  // since boot, by cause

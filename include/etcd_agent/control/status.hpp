@@ -7,6 +7,7 @@ namespace etcd_agent::control {
 
 // The part of `status --json` that needs no daemon.
 [[nodiscard]] Json describe(const Records& records, const policy::Status& status);
+void describe_configuration(Json& report, const config::Config& config);
 [[nodiscard]] policy::Status status_in(const Json& report);
 
 // The daemon's report or, with the daemon away, one from the records and a single probe. Waits briefly for

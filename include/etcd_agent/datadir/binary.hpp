@@ -13,6 +13,7 @@ struct Binary {
   Version version;
 };
 
+Result<Version> ask_version(const Path& path);
 // Runs it once, and remembers the answer in `state_dir` until the file changes.
 Result<Binary> inspect_binary(const Path& path, const Path& state_dir);
 

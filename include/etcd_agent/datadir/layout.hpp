@@ -12,8 +12,6 @@ namespace etcd_agent::datadir {
 // Fails, with the next step, unless the volume is there and writable. Reads only the mount table and sysfs.
 Result<> check_volume(const config::Data& data);
 
-// Where the configuration would put a first database.
-[[nodiscard]] Path configured_dir(const config::Config& config);
 [[nodiscard]] bool holds_data(const Path& data_dir);
 
 struct Location {

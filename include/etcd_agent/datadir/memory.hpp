@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "etcd_agent/datadir/binary.hpp"
 #include "etcd_agent/datadir/manifest.hpp"
 
 namespace etcd_agent::datadir {
@@ -19,5 +20,8 @@ struct HostMemory {
 Result<HostMemory> read_memory(const Path& state_dir);
 // Reads, changes and, if that made a difference, writes it, under a lock.
 Result<> update_memory(const Path& state_dir, const std::function<void(HostMemory&)>& change);
+
+// Notes, in the manifest and here, that `binary` has served the volume's database.
+Result<> note_served(const Path& state_dir, const Path& base_dir, const Binary& binary);
 
 }  // namespace etcd_agent::datadir

@@ -1,0 +1,16 @@
+#include "command.hpp"
+
+namespace etcd_agent::cli {
+
+// In the order that --help shows.
+void add_all_commands(Commands& commands) {
+  add_status_commands(commands);
+  add_lifecycle_commands(commands);
+  add_setup_commands(commands);
+  add_import_command(commands);
+  add_backup_commands(commands);
+  add_offsite_commands(commands);
+  add_reference_commands(commands);
+}
+
+}  // namespace etcd_agent::cli

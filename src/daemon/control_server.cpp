@@ -1,0 +1,63 @@
+#include "control_server.hpp"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "etcd_agent/base/json.hpp"
+#include "etcd_agent/control/socket.hpp"
+
+namespace etcd_agent::daemon {
+
+Result<> ControlServer::listen() {
+  listener_ = TRY(control::bind_socket(path_, SOCK_SEQPACKET));
+  if (::listen(listener_.get(), SOMAXCONN) != 0) {
+    return fail_errno("cannot listen on {}", path_);
+  }
+  accepting_ = loop_.on_readable(listener_.get(), [this] { accept(); });
+  return {};
+}
+
+Result<> ControlServer::admit_group(const std::string& group) const {
+  const gid_t id = group.empty() ? ::getegid() : TRY(host::find_group(group));
+  if (::chmod(path_.c_str(), 0600) != 0 || ::chown(path_.c_str(), -1, id) != 0 ||
+      ::chmod(path_.c_str(), group.empty() ? 0600 : 0660) != 0) {
+    return fail_errno("cannot give {} to its group", path_);
+  }
+  return {};
+}
+
+void ControlServer::accept() {
+  constexpr std::size_t most_silent = 64;
+  auto socket =
+      std::make_shared<Fd>(::accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!*socket) {
+    return;
+  }
+  if (silent_.size() >= most_silent) {
+    silent_.pop_front();
+  }
+  const auto connection = silent_.insert(silent_.end(), {.socket = socket});
+  connection->request = loop_.on_readable(socket->get(), [this, connection] { serve(connection); });
+  connection->patience = loop_.after(10s, [this, connection] { silent_.erase(connection); });
+}
+
+void ControlServer::serve(std::list<Connection>::iterator connection) {
+  const std::shared_ptr<Fd> socket = connection->socket;
+  silent_.erase(connection);
+  std::string message(std::size_t{4096}, '\0');
+  message.resize(read_some(socket->get(), message).value_or(0));
+
+  const Reply reply = [socket](const Result<Json>& answer) {
+    const std::string text = json_text(answer ? *answer : Json{{"error", answer.error().message}});
+    ::send(socket->get(), text.data(), text.size(), MSG_NOSIGNAL);
+  };
+  const Json request = parse_json(message).value_or(Json());
+  try {
+    handler_(request.at("verb"), request, reply);
+  } catch (const Json::exception&) {
+    reply(fail("that is not a request"));
+  }
+}
+
+}  // namespace etcd_agent::daemon

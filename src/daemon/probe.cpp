@@ -1,0 +1,153 @@
+#include "probe.hpp"
+
+#include <thread>
+
+#include "etcd_agent/client/http.hpp"
+#include "etcd_agent/daemon/daemon.hpp"
+#include "etcd_agent/host/changes.hpp"
+#include "etcd_agent/host/child.hpp"
+
+namespace etcd_agent::daemon {
+namespace {
+
+using policy::ProbeKind;
+using policy::ProbeResult;
+
+ProbeResult impaired(std::string detail) {
+  return {.answer = ProbeResult::Answer::impaired, .detail = std::move(detail)};
+}
+
+ProbeResult silent(std::string detail) {
+  return {.answer = ProbeResult::Answer::silent, .detail = std::move(detail)};
+}
+
+ProbeResult judge_alarms(const std::vector<client::Alarm>& alarms) {
+  const auto has = [&](client::Alarm::Type type) {
+    return std::ranges::count(alarms, type, &client::Alarm::type) > 0;
+  };
+  if (has(client::Alarm::Type::corrupt)) {
+    return impaired("etcd has raised its CORRUPT alarm. Run `etcd-agent verify`");
+  }
+  if (has(client::Alarm::Type::no_space)) {
+    return impaired(
+        "etcd has reached its quota (NOSPACE) and refuses writes. Delete keys or raise the quota");
+  }
+  return {};
+}
+
+}  // namespace
+
+Probe::Probe(host::ProcessId process, config::Endpoint endpoint)
+    : process_(process), endpoint_(std::move(endpoint)), etcd_(endpoint_, &cancellation_) {}
+
+ProbeResult Probe::run(ProbeKind kind, const config::Probe& rules) {
+  const Instant sent = now();
+  ProbeResult result = ask(kind, rules);
+  result.sent = sent;
+  if (result.answer == ProbeResult::Answer::silent) {
+    result.excuse = find_excuse();
+  } else {
+    earlier_.reset();
+  }
+  return result;
+}
+
+ProbeResult Probe::ask(ProbeKind kind, const config::Probe& rules) {
+  if (!rules.command.empty()) {
+    const auto output = host::output_of({.arguments = rules.command}, rules.timeout);
+    // A command that cannot be run says nothing about etcd.
+    const bool own_fault = !output && output.error().number != 0 && output.error().number != ETIME;
+    return output ? ProbeResult{}
+                  : (own_fault ? impaired : silent)("the probe's command failed: " + output.error().message);
+  }
+  if (!rules.http.empty()) {
+    return ask_over_http(kind, rules);
+  }
+  // The frequent probe saves its TLS handshakes; the other makes one each time, as a new client would.
+  etcd_.keep_connection(kind == ProbeKind::liveness);
+  if (kind == ProbeKind::readiness) {
+    const auto alarms = etcd_.alarms(rules.timeout);
+    return alarms ? judge_alarms(*alarms) : interpret(alarms.error());
+  }
+  const auto revision = etcd_.ping(rules.timeout);
+  return revision ? ProbeResult{} : interpret(revision.error());
+}
+
+ProbeResult Probe::ask_over_http(ProbeKind kind, const config::Probe& rules) {
+  const client::HttpRequest request{.url = endpoint_.url + rules.http,
+                                    .timeout = rules.timeout,
+                                    .ca_file = endpoint_.ca_file,
+                                    .cert_file = endpoint_.cert_file,
+                                    .key_file = endpoint_.key_file,
+                                    .verify_server = endpoint_.verify_server};
+  const auto response = client::fetch(request, &cancellation_);
+  if (!response || response->status < 400) {
+    return response ? ProbeResult{} : interpret(response.error());
+  }
+  // etcd gives 503 for alarms and lost quorum, which no restart cures; while it starts, that only means "not
+  // yet".
+  const std::string detail = fmt::format("{} gives HTTP {}", rules.http, response->status);
+  return kind == ProbeKind::startup && response->status >= 500 ? silent(detail) : impaired(detail);
+}
+
+ProbeResult Probe::interpret(const client::CallError& error) const {
+  switch (error.kind) {
+    case client::Failure::tls:
+      return impaired("the probe's TLS connection fails: " + error.message);
+    case client::Failure::auth:
+      return impaired(fmt::format("etcd turns the probe away ({}). Set [auth]", error.message));
+    case client::Failure::no_leader:
+      return impaired("etcd has no leader");
+    case client::Failure::server:
+      return error.message.contains("timed out") ? silent("")
+                                                 : impaired("etcd answers with an error: " + error.message);
+    default:
+      break;
+  }
+  if (const auto url = parse_url(endpoint_.url);
+      url && url->is_address() && !host::can_listen_on(url->host)) {
+    return impaired(fmt::format("the address {} has left this host. Bring it back", url->host));
+  }
+  return silent(error.kind == client::Failure::unreachable ? error.message : "");
+}
+
+policy::Excuse Probe::find_excuse() {
+  const Sample sample{.activity = host::sample_activity(process_.pid), .at = now()};
+  const Sample before = std::exchange(earlier_, sample).value_or(sample);
+  const Duration quarter = (sample.at - before.at) / 4;
+  const host::Activity& activity = sample.activity;
+  if (activity.in_disk_wait) {
+    return policy::Excuse::disk_wait;
+  }
+  if (activity.stopped) {
+    return policy::Excuse::none;
+  }
+  if (activity.on_cpu - before.activity.on_cpu > quarter) {
+    return policy::Excuse::busy;
+  }
+  const bool starved = (activity.runnable && before.activity.runnable) ||
+                       activity.waiting_for_cpu - before.activity.waiting_for_cpu > quarter;
+  return starved ? policy::Excuse::cpu_starved : policy::Excuse::none;
+}
+
+policy::Status probe_once(const control::Records& records) {
+  if (!records.launch.started) {
+    return {policy::State::stopped, "etcd has not been started"};
+  }
+  // Several short tries, as the daemon makes, so that /proc is sampled more than once.
+  const config::Probes rules;
+  Probe probe(records.launch.process, records.launch.started->endpoint);
+  const Instant deadline = now() + rules.hang_after;
+  ProbeResult result;
+  do {
+    result = probe.run(ProbeKind::readiness, {.timeout = rules.hang_after / 2});
+    if (result.answer == ProbeResult::Answer::silent) {
+      std::this_thread::sleep_for(100ms);
+    }
+  } while (result.answer == ProbeResult::Answer::silent && now() < deadline &&
+           host::is_alive(records.launch.process));
+  return policy::judge_once(
+      result, records.operation && records.operation->pauses_etcd ? records.operation->name : "");
+}
+
+}  // namespace etcd_agent::daemon

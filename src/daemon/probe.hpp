@@ -1,0 +1,35 @@
+// One probe of one etcd. It blocks for up to the probe's timeout.
+#pragma once
+
+#include "etcd_agent/client/etcd.hpp"
+#include "etcd_agent/control/records.hpp"
+
+namespace etcd_agent::daemon {
+
+class Probe {
+ public:
+  Probe(host::ProcessId process, config::Endpoint endpoint);
+
+  policy::ProbeResult run(policy::ProbeKind kind, const config::Probe& rules);
+  // From any thread.
+  void cancel() { cancellation_.cancel(); }
+
+ private:
+  policy::ProbeResult ask(policy::ProbeKind kind, const config::Probe& rules);
+  policy::ProbeResult ask_over_http(policy::ProbeKind kind, const config::Probe& rules);
+  [[nodiscard]] policy::ProbeResult interpret(const client::CallError& error) const;
+  policy::Excuse find_excuse();
+
+  struct Sample {
+    host::Activity activity;
+    Instant at;
+  };
+
+  host::ProcessId process_;
+  config::Endpoint endpoint_;
+  client::Cancellation cancellation_;
+  client::Etcd etcd_;
+  std::optional<Sample> earlier_;  // at the last silence, if nothing has answered since
+};
+
+}  // namespace etcd_agent::daemon

@@ -1,0 +1,54 @@
+#include "etcd_agent/operations/check.hpp"
+
+#include "etcd_agent/datadir/layout.hpp"
+#include "etcd_agent/datadir/memory.hpp"
+#include "etcd_agent/flags/flags.hpp"
+
+namespace etcd_agent::operations {
+namespace {
+
+datadir::HostMemory memory_of(const config::Config& config) {
+  return datadir::read_memory(config.site.state_dir).value_or(datadir::HostMemory{});
+}
+
+// The one that a start would choose or, if a start would refuse, the configured one.
+Result<datadir::Binary> likely_binary(const config::Config& config, std::optional<Version> data_version) {
+  auto chosen = datadir::choose_binary(config, data_version);
+  return chosen ? chosen : datadir::inspect_binary(config.etcd.binary, config.site.state_dir);
+}
+
+}  // namespace
+
+Result<Checked> check_configuration(const config::Config& config) {
+  Checked checked{.binary = TRY(during(config.where("etcd.binary"),
+                                       likely_binary(config, memory_of(config).data_version)))};
+  const Strings flags =
+      TRY(flags::render(config, {.version = checked.binary.version, .data_dir = config.data_dir()}));
+  TRY(datadir::check_flags(config, checked.binary, flags));
+  if (!config.agent.group.empty()) {
+    TRY(during(config.where("agent.group"), host::find_group(config.agent.group)));
+  }
+  if (const auto account = datadir::etcd_account(config); !account) {
+    checked.warnings.push_back(account.error().message);
+  }
+  return checked;
+}
+
+Result<Strings> next_flags(const config::Config& config) {
+  const datadir::HostMemory memory = memory_of(config);
+  flags::Circumstances circumstances{.data_dir =
+                                         memory.data_dir.empty() ? config.data_dir() : memory.data_dir};
+  std::optional<Version> data_version = memory.data_version;
+  if (const auto location =
+          datadir::check_volume(config.data) ? datadir::locate(config) : fail("no volume")) {
+    const auto& manifest = location->manifest;
+    circumstances.data_dir = location->data_dir;
+    circumstances.first_start =
+        !datadir::holds_data(location->data_dir) && (manifest ? !manifest->created : !memory.database);
+    data_version = manifest ? manifest->etcd_version : data_version;
+  }
+  circumstances.version = TRY(likely_binary(config, data_version)).version;
+  return flags::render(config, circumstances);
+}
+
+}  // namespace etcd_agent::operations

@@ -1,0 +1,122 @@
+#include "preparation.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "etcd_agent/base/units.hpp"
+#include "etcd_agent/datadir/binary.hpp"
+#include "etcd_agent/datadir/layout.hpp"
+#include "etcd_agent/datadir/soundness.hpp"
+#include "etcd_agent/flags/flags.hpp"
+#include "etcd_agent/host/child.hpp"
+
+namespace etcd_agent::service {
+namespace {
+
+using Verdict = datadir::Soundness::Verdict;
+
+Result<datadir::Location> locate_or_create(const config::Config& config, const Occasion& occasion) {
+  datadir::Location location = TRY(datadir::adopt(config));
+  if (location.manifest) {
+    return location;
+  }
+  if (const auto sign = TRY(datadir::sign_of_earlier_database(config))) {
+    return fail(
+        "there is no database in {}, yet {}. Mount the right volume or run `etcd-agent restore`; "
+        "`etcd-agent init` begins anew",
+        location.data_dir, *sign);
+  }
+  if (!occasion.may_create) {
+    return fail("there is no database in {}. Run `etcd-agent init` for a new one, or `etcd-agent restore`",
+                location.data_dir);
+  }
+  return datadir::plan_first_database(config);
+}
+
+// Keeps one earlier file, so that a log that nobody rotates stays bounded across restarts.
+Result<std::int64_t> prepare_log(const Path& log_file) {
+  std::error_code missing;
+  const std::uintmax_t size = file_size(log_file, missing);
+  if (missing) {
+    TRY(make_directories(log_file.parent_path()));
+    return 0;
+  }
+  if (size > 64 * MiB) {
+    TRY(rename_durably(log_file, log_file.native() + ".1"));
+    return 0;
+  }
+  return size;
+}
+
+Strings environment_for_etcd(const config::Config& config) {
+  Strings variables;
+  for (const auto& [name, value] : config.service.environment) {
+    variables.push_back(fmt::format("{}={}", name, value));
+  }
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::string_view(*entry).find('='));
+    if (!config::is_etcd_setting(name) && !config.service.environment.contains(name)) {
+      variables.emplace_back(*entry);
+    }
+  }
+  return variables;
+}
+
+}  // namespace
+
+Result<Preparation> prepare(const config::Config& config, const Occasion& occasion) {
+  const datadir::Location location = TRY(locate_or_create(config, occasion));
+  const datadir::Manifest manifest = location.manifest.value_or(datadir::Manifest{});
+  if (manifest.intent && !occasion.operation_vouches) {
+    return Trouble{fmt::format("this volume has an unfinished {}", manifest.intent->kind)};
+  }
+  const auto depth = occasion.died_starting ? datadir::Depth::thorough : datadir::Depth::quick;
+  const datadir::Soundness soundness = TRY(datadir::check_soundness(location.data_dir, depth));
+  if (soundness.verdict == Verdict::damaged) {
+    return Trouble{fmt::format("the data in {} is damaged: {}", location.data_dir, soundness.problem)};
+  }
+  const bool first_start = soundness.verdict == Verdict::absent;
+  if (first_start && manifest.created) {
+    return Trouble{fmt::format("the data in {} is gone", location.data_dir)};
+  }
+
+  const auto data_version = soundness.cluster_version ? soundness.cluster_version : manifest.etcd_version;
+  const datadir::Binary binary = TRY(datadir::choose_binary(config, data_version));
+  const Strings flags = TRY(flags::render(
+      config, {.version = binary.version, .data_dir = location.data_dir, .first_start = first_start}));
+  if (first_start) {
+    TRY(datadir::set_leftovers_aside(location.data_dir));
+  }
+  TRY(datadir::hand_to_etcd(config, location.data_dir));
+
+  control::Started started = control::describe_start(config, binary.path, binary.version, flags);
+  started.data_dir = location.data_dir;
+  started.database = manifest.identity.uuid;
+  started.generation = manifest.identity.generation;
+  if (!started.log_file.empty()) {
+    started.log_offset = TRY(prepare_log(started.log_file));
+  }
+  return Ready{std::move(started)};
+}
+
+Result<> exec_etcd(const config::Config& config, const Ready& ready) {
+  const control::Started& started = ready.started;
+  Strings arguments = started.flags;
+  arguments.insert(arguments.begin(), started.binary);
+  Strings variables = environment_for_etcd(config);
+  const auto account = TRY(datadir::etcd_account(config));
+  if (!started.log_file.empty()) {
+    const Fd log = TRY(open_file(started.log_file, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW, 0640));
+    ::dup2(log.get(), STDOUT_FILENO);
+    ::dup2(log.get(), STDERR_FILENO);
+  }
+  if (account && !host::become(*account)) {
+    return fail_errno("cannot become the user {}", config.service.user);
+  }
+  std::signal(SIGPIPE, SIG_DFL);
+  ::execve(started.binary.c_str(), host::c_strings(arguments).data(), host::c_strings(variables).data());
+  return fail_errno("cannot run {}", started.binary);
+}
+
+}  // namespace etcd_agent::service

@@ -1,0 +1,35 @@
+// The checks on the data and the binary, and the exec that follows them.
+#pragma once
+
+#include <variant>
+
+#include "etcd_agent/control/records.hpp"
+
+namespace etcd_agent::service {
+
+struct Occasion {
+  bool may_create = false;  // the role caused this start
+  bool died_starting = false;
+  bool operation_vouches =
+      false;  // the intent in the manifest belongs to a live operation that wants this start
+};
+
+struct Ready {
+  control::Started started;
+};
+
+// Something that `etcd-agent recover` may be able to mend.
+struct Trouble {
+  std::string problem;
+
+  [[nodiscard]] std::string text() const { return problem + ". Run `etcd-agent repair`"; }
+};
+
+using Preparation = std::variant<Ready, Trouble>;
+
+Result<Preparation> prepare(const config::Config& config, const Occasion& occasion);
+
+// Returns only with an error.
+Result<> exec_etcd(const config::Config& config, const Ready& ready);
+
+}  // namespace etcd_agent::service
