@@ -9,7 +9,6 @@ void add_all_commands(Commands& commands) {
   add_setup_commands(commands);
   add_import_command(commands);
   add_backup_commands(commands);
-  add_offsite_commands(commands);
   add_reference_commands(commands);
 }
 
