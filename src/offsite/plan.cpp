@@ -66,7 +66,9 @@ Files unused_files(const Files& remaining, const std::string& prefix, const Time
                    WallTime older_than) {
   Files unused;
   for (const auto& timeline : backup::timelines_from(remaining)) {
-    auto needed_from = timeline.fulls.empty() ? backup::newest_revision : timeline.fulls.front().revision + 1;
+    // A snapshot that is kept here without its changes, such as a weekly one, is kept so there too.
+    const auto oldest = std::ranges::find(timeline.fulls, false, &backup::Full::pruned);
+    auto needed_from = oldest == timeline.fulls.end() ? backup::newest_revision : oldest->revision + 1;
     // What is still in the local repository would only be sent again.
     const auto here = std::ranges::find(local, timeline.name, &backup::Timeline::name);
     if (here != local.end() && !here->segments.empty()) {

@@ -38,6 +38,7 @@ Files superseded_fulls(const Pruning& job, const std::vector<backup::Chain>& own
     }
     if (job.dry_run || (sound[database] && position(chain.full.name) < position(*sound[database]))) {
       fulls.push_back({chain.full.name, chain.full.stored_bytes});
+      if (chain.full.pruned) fulls.push_back({chain.full.name + ".pruned"});
     }
   }
   return fulls;
@@ -62,7 +63,12 @@ Result<> prune(Pruning job, Mirrored& outcome) {
   Files own_files;
   std::ranges::copy_if(job.stored, std::back_inserter(own_files),
                        [&](const auto& file) { return file.name.starts_with(job.prefix + '/'); });
-  const auto own = backup::chains_of(backup::timelines_from(own_files));
+  auto timelines = backup::timelines_from(own_files);
+  // Each chain would get a copy of them all, where the last is enough to put the chains in order.
+  for (auto& timeline : timelines) {
+    if (!timeline.segments.empty()) timeline.segments = {timeline.segments.back()};
+  }
+  const auto own = backup::chains_of(timelines);
   const auto& settings = job.config.offsite;
   const auto expired = expired_chains(own, job.local, settings, wall_now());
   // Full snapshots first: if the store refuses, their chains stay whole.

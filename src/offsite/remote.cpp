@@ -1,5 +1,6 @@
 #include "remote.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "etcd_agent/base/files.hpp"
@@ -12,7 +13,7 @@ constexpr std::string_view store_remote = "etcdagent";
 constexpr std::string_view crypt_remote = "etcdagentcrypt";
 
 constexpr int directory_not_found = 3;  // rclone's exit code
-constexpr std::size_t max_listing_bytes = 15 * MiB;
+constexpr std::size_t max_listing_bytes = 256 * MiB;
 constexpr std::size_t max_passphrase_bytes = 4 * KiB;
 constexpr std::uint64_t slowest_rate = 32 * KiB;
 // Above this many files, listing their folders takes fewer requests than asking for each.
@@ -52,10 +53,6 @@ std::string_view next_step(std::string_view message) {
 }
 
 Result<Files> parse_listing(std::string_view text) {
-  if (text.size() > max_listing_bytes) {
-    return fail("its listing is larger than {}. Give the backups a prefix of their own",
-                format_size(max_listing_bytes));
-  }
   Files files;
   for (const auto line : lines(text)) {
     const auto separator = line.find(';');
@@ -127,7 +124,7 @@ Duration Remote::time_allowed(const Files& files) const {
   return 2 * settings_.timeout + std::chrono::seconds(files.size() + total_bytes(files) / rate);
 }
 
-Result<host::Finished> Remote::run(const Call& call) const {
+host::Command Remote::command_for(const Call& call) const {
   host::Command command{.arguments = {settings_.rclone}, .environment = call.environment};
   command.inherit_environment = false;
   command.environment.merge(store_at(connection_.target));
@@ -139,16 +136,20 @@ Result<host::Finished> Remote::run(const Call& call) const {
                                      "--low-level-retries=3", "--transfers=8", "--multi-thread-streams=0",
                                      fmt::format("--contimeout={}ms", settings_.timeout.count()),
                                      fmt::format("--timeout={}ms", settings_.timeout.count())});
-  std::string names;
   if (call.names_files) {
-    for (const auto& file : call.files) names += file.name + '\n';
     arguments.emplace_back("--files-from-raw=-");
     if (call.files.size() <= few_files) arguments.emplace_back("--no-traverse");
   }
   if (settings_.bandwidth != 0 && !call.files.empty()) {
     arguments.push_back(fmt::format("--bwlimit={}B", settings_.bandwidth));
   }
-  return host::run(command, time_allowed(call.files), names);
+  return command;
+}
+
+Result<host::Finished> Remote::run(const Call& call) const {
+  std::string names;
+  for (const auto& file : call.files) names += file.name + '\n';
+  return host::run(command_for(call), time_allowed(call.files), names);
 }
 
 Error Remote::failure(std::string_view action, const host::Finished& finished) const {
@@ -176,15 +177,33 @@ bool Remote::bucket_exists() const {
 }
 
 Result<Files> Remote::list() const {
-  const auto finished = TRY(run({.arguments = {"lsf", place_in(store_remote), "--recursive", "--files-only",
-                                               "--fast-list", "--format=sp"}}));
+  const Fd output(::memfd_create("listing", MFD_CLOEXEC));
+  if (!output) return fail_errno("cannot make a memory file");
+  auto command = command_for({.arguments = {"lsf", place_in(store_remote), "--recursive", "--files-only",
+                                            "--fast-list", "--format=sp"}});
+  command.output = output.get();
+  auto rclone = TRY(host::CapturedChild::spawn(command));
+  // A long listing has time for as long as it grows.
+  const auto size = [&] { return static_cast<std::size_t>(::lseek(output.get(), 0, SEEK_CUR)); };
+  for (std::size_t seen = 0; !wait_readable(rclone.child().fd(), now() + time_allowed({}));) {
+    if (std::exchange(seen, size()) == size() || seen > max_listing_bytes) break;
+  }
+  const auto finished = rclone.finish(now());
+  if (size() > max_listing_bytes) {
+    return fail("the listing of {} is larger than {}. Give the backups a prefix of their own", describe(),
+                format_size(max_listing_bytes));
+  }
   if (finished.exit.code == directory_not_found) {
     if (bucket_exists()) return Files{};
     return fail("cannot list {}: there is no such bucket or directory. Create it, or correct the name",
                 describe());
   }
   if (finished.timed_out || !finished.exit.ok()) return std::unexpected(failure("list", finished));
-  return during("cannot list " + describe(), parse_listing(finished.output));
+  std::string text(size(), '\0');
+  if (::pread(output.get(), text.data(), text.size(), 0) != std::ssize(text)) {
+    return fail_errno("cannot read rclone's output");
+  }
+  return during("cannot list " + describe(), parse_listing(text));
 }
 
 Result<bool> Remote::is_object_store() const {

@@ -50,6 +50,7 @@ class Remote {
         connection_(std::move(connection)),
         passphrase_(std::move(passphrase)) {}
 
+  [[nodiscard]] host::Command command_for(const Call& call) const;
   Result<host::Finished> run(const Call& call) const;
   Result<std::string> output_of(std::string_view action, const Call& call) const;
   [[nodiscard]] Error failure(std::string_view action, const host::Finished& finished) const;

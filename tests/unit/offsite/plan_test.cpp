@@ -65,6 +65,8 @@ TEST(RemoteRetention, ChangesGoOnlyWhenNoFullSnapshotNeedsThem) {
   EXPECT_THAT(unused({changes(11, 20), changes(18, 21), full_on(2, 20)}), ElementsAre(changes(11, 20).name));
   EXPECT_THAT(unused({changes(11, 20), full_on(1, 10, "b/db_g1_t1_0"), full_on(2, 20)}), IsEmpty());
   EXPECT_THAT(unused({changes(11, 20, "b/db_g1_t1_0")}), IsEmpty());
+  EXPECT_THAT(unused({full_on(1, 10), {full_on(1, 10).name + ".pruned"}, changes(11, 20), full_on(2, 20)}),
+              ElementsAre(changes(11, 20).name));
   EXPECT_THAT(unused({changes(11, 20)}, {changes(11, 30, "db_g1_t1_0")}), IsEmpty());
   EXPECT_THAT(unused({changes(11, 20), {"a/db_g1_t1_0/abandoned"}, {"a/db_g1_t1_0/somebody's"}}),
               ElementsAre(changes(11, 20).name, "a/db_g1_t1_0/abandoned"));
