@@ -51,9 +51,10 @@ void add_mirror_command(Commands& commands) {
 
 void add_offsite_commands(Commands& commands) {
   add_mirror_command(commands);
-  commands.add("remote-sign", "Print why backup.remote forbids a first database, if it does",
-               {.hidden = true}, [](Invocation& call) -> Result<> {
-                 fmt::print("{}", offsite::sign_of_earlier_database(TRY(call.config())).value_or(""));
+  commands.add("check-remote-empty", "Fail if backup.remote forbids a first database", {.hidden = true},
+               [](Invocation& call) -> Result<> {
+                 const auto sign = offsite::sign_of_earlier_database(TRY(call.config()));
+                 if (sign) return fail("{}", *sign);
                  return {};
                });
 }

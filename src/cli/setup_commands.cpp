@@ -2,6 +2,7 @@
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/socket.hpp"
+#include "etcd_agent/offsite/source.hpp"
 #include "etcd_agent/operations/check.hpp"
 #include "etcd_agent/operations/init.hpp"
 #include "etcd_agent/operations/install.hpp"
@@ -56,7 +57,10 @@ Result<> uninstall(Invocation& invocation) {
 
 Result<> init(Invocation& invocation) {
   const config::Config config = TRY(invocation.config());
-  const operations::InitPlan plan = TRY(operations::plan_init(config));
+  operations::InitPlan plan = TRY(operations::plan_init(config));
+  if (!plan.sign_of_earlier_database) {
+    plan.sign_of_earlier_database = offsite::sign_of_earlier_database(config);
+  }
   if (invocation.dry_run) {
     invocation.print(
         {}, fmt::format("would prepare an empty database in {}{}", plan.data_dir,
@@ -65,7 +69,7 @@ Result<> init(Invocation& invocation) {
   }
   if (plan.sign_of_earlier_database) {
     TRY(invocation.confirm(
-        fmt::format("There has been a database: {}. A new one is empty; `etcd-agent restore` "
+        fmt::format("There may have been a database: {}. A new one is empty; `etcd-agent restore` "
                     "brings the old one back.",
                     *plan.sign_of_earlier_database)));
   }

@@ -72,7 +72,7 @@ std::optional<std::string> sign_of_earlier_database(const config::Config& config
   if (!config.offsite.remote) return std::nullopt;
   const auto found = holds_backups(config);
   const std::string name = config.offsite.remote->shown();
-  if (!found) return fmt::format("the remote {} may hold backups of one ({})", name, found.error().message);
+  if (!found) return fmt::format("the remote {} may hold backups ({})", name, found.error().message);
   if (!*found) return std::nullopt;
   return fmt::format("the remote {} holds backups (`etcd-agent restore --from {} --yes` brings them back)",
                      name, shell_quote(name));

@@ -3,6 +3,7 @@
 #include "etcd_agent/datadir/layout.hpp"
 #include "etcd_agent/datadir/memory.hpp"
 #include "etcd_agent/flags/flags.hpp"
+#include "etcd_agent/offsite/source.hpp"
 
 namespace etcd_agent::operations {
 namespace {
@@ -30,6 +31,10 @@ Result<Checked> check_configuration(const config::Config& config) {
   }
   if (const auto account = datadir::etcd_account(config); !account) {
     checked.warnings.push_back(account.error().message);
+  }
+  // Only a warning, since etcd must not depend on the remote.
+  if (const auto remote = offsite::check_setup(config); !remote) {
+    checked.warnings.push_back(fmt::format("{}: {}", config.where("backup.remote"), remote.error().message));
   }
   return checked;
 }

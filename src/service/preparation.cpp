@@ -16,6 +16,17 @@ namespace {
 
 using Verdict = datadir::Soundness::Verdict;
 
+// This program cannot read backups, so etcd-agent asks the remote.
+Result<> check_remote_is_empty(const config::Config& config) {
+  if (!config.offsite.remote) {
+    return {};
+  }
+  const host::Command command{
+      .arguments = {host::agent_program(), "--accepted", config.site.state_dir, "check-remote-empty"}};
+  TRY(host::output_of(command, 10 * config.offsite.timeout + 1min));
+  return {};
+}
+
 Result<datadir::Location> locate_or_create(const config::Config& config, const Occasion& occasion) {
   datadir::Location location = TRY(datadir::adopt(config));
   if (location.manifest) {
@@ -30,6 +41,10 @@ Result<datadir::Location> locate_or_create(const config::Config& config, const O
   if (!occasion.may_create) {
     return fail("there is no database in {}. Run `etcd-agent init` for a new one, or `etcd-agent restore`",
                 location.data_dir);
+  }
+  if (const auto empty = check_remote_is_empty(config); !empty) {
+    return fail("there is no database in {}, yet {}. `etcd-agent init` begins anew", location.data_dir,
+                replace_all(empty.error().message, "etcd-agent: ", ""));
   }
   return datadir::plan_first_database(config);
 }
