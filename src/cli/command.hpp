@@ -69,5 +69,6 @@ void add_import_command(Commands& commands);
 void add_reference_commands(Commands& commands);
 void add_backup_commands(Commands& commands);
 void add_offsite_commands(Commands& commands);
+void add_certs_commands(Commands& commands);
 
 }  // namespace etcd_agent::cli

@@ -7,6 +7,7 @@ sources = files(
   'import_command.cpp',
   'lifecycle_commands.cpp',
   'manual_page.cpp',
+  'certs_commands.cpp',
   'offsite_commands.cpp',
   'reference_commands.cpp',
   'setup_commands.cpp',

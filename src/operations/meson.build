@@ -22,4 +22,5 @@ configure_file(
     'plain_drop_in': fs.read(root / 'units/etcd-data.conf.in'),
     'init_script': fs.read(root / 'initd/etcd.in'),
   },
+  'trust.cpp',
 )

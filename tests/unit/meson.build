@@ -1,6 +1,7 @@
 # One program for each module, from the files that its folder's meson.build lists.
 foreach name : [
   'base',
+  'certs',
   'config',
   'policy',
   'host',

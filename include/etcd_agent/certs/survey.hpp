@@ -33,7 +33,16 @@ struct Entry {
   std::optional<WallTime> renews;  // if the agent will
 };
 
+// Of a CA change.
+enum class Stage : std::uint8_t { steady, begun, switched };
+[[nodiscard]] std::string_view name_of(Stage stage);
+[[nodiscard]] std::string_view meaning_of(Stage stage);
+// The word after `certs rotate` that comes next.
+[[nodiscard]] std::string_view step_after(Stage stage);
+
 struct Survey {
+  Stage stage = Stage::steady;
+  std::optional<WallTime> next_renewal;  // of a missing certificate too
   std::vector<Entry> entries;
   std::vector<Problem> problems;  // the worst first
 };
@@ -41,7 +50,7 @@ struct Survey {
 [[nodiscard]] Survey survey(const config::Config& config, WallTime present = wall_now());
 // Why TLS with etcd fails, if a file explains it.
 [[nodiscard]] std::optional<std::string> explain_failure(const config::Config& config);
-// Every file that a survey reads; none where TLS is not in use.
+// While none of these changes, only the time can change a survey.
 [[nodiscard]] std::vector<Path> surveyed_files(const config::Config& config);
 
 void to_json(Json& out, const Survey& survey);

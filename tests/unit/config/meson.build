@@ -1,5 +1,6 @@
 sources = files(
   'env_file_test.cpp',
+  'provisioning_test.cpp',
   'import_test.cpp',
   'packaged_file_test.cpp',
 )

@@ -11,6 +11,7 @@ TEST(PackagedFile, SetsNothingAndNamesOnlyRealKeys) {
 
   const std::string text = read_file(file).value();
   const std::regex setting(R"(# ([\w.-]+ = .*))");
+  const Scratch scratch;
   std::string table;
   int keys = 0;
   for (const std::string_view view : lines(text)) {
@@ -18,7 +19,8 @@ TEST(PackagedFile, SetsNothingAndNamesOnlyRealKeys) {
     if (std::smatch match; std::regex_match(line, match, setting)) {
       const auto settings = parse_settings(table + "\n" + match.str(1), file);
       ASSERT_TRUE(settings) << line;
-      EXPECT_FALSE(error_of(interpret(*settings, file)).contains("unknown key")) << table << " " << line;
+      const auto loaded = load(scratch.write("config.toml", table + "\n" + match.str(1)));
+      EXPECT_FALSE(error_of(loaded).contains("unknown key")) << table << " " << line;
       ++keys;
     } else if (line.starts_with('[') || line.starts_with("# [")) {
       table = line.substr(line.find('['));

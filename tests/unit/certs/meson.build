@@ -1,0 +1,3 @@
+sources = files(
+  'pki_test.cpp',
+)
