@@ -1,8 +1,11 @@
 #include "backup_duty.hpp"
+#include "certs_duty.hpp"
 #include "drbd_duty.hpp"
 #include "duty.hpp"
 #include "http_duty.hpp"
+#include "hooks_duty.hpp"
 #include "offsite_duty.hpp"
+#include "ready_duty.hpp"
 
 namespace etcd_agent::daemon {
 
@@ -13,6 +16,9 @@ Duties make_duties([[maybe_unused]] Agent& agent) {
   duties.push_back(make_offsite_duty(agent));
   duties.push_back(make_http_duty(agent));
   duties.push_back(make_textfile_duty(agent));
+  duties.push_back(make_certs_duty(agent));
+  duties.push_back(make_hooks_duty(agent));
+  duties.push_back(make_ready_duty(agent));
   return duties;
 }
 

@@ -18,6 +18,12 @@ sources = files(
   'supervisor.cpp',
   'textfile_duty.cpp',
   'worker.cpp',
+  'certs_duty.cpp',
+  'courier.cpp',
+  'drbd_duty.cpp',
+  'hooks_duty.cpp',
+  'offsite_duty.cpp',
+  'ready_duty.cpp',
 )
 
 # Compiled apart from the rest, because Beast is slow to compile and this file seldom changes.
