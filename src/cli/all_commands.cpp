@@ -9,6 +9,7 @@ void add_all_commands(Commands& commands) {
   add_setup_commands(commands);
   add_import_command(commands);
   add_backup_commands(commands);
+  add_certs_commands(commands);
   add_reference_commands(commands);
 }
 

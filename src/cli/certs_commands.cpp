@@ -8,7 +8,7 @@
 #include "etcd_agent/base/units.hpp"
 #include "etcd_agent/certs/pki.hpp"
 #include "etcd_agent/control/events.hpp"
-#include "etcd_agent/host/child.hpp"
+#include "etcd_agent/operations/restart.hpp"
 #include "etcd_agent/operations/trust.hpp"
 
 namespace etcd_agent::cli {
@@ -186,9 +186,8 @@ Result<> certs_rotate(const Invocation& invocation, const RotationStep& step, bo
   tell_of_certs(invocation, config, changes,
                 (stale && !restart ? "Run `etcd-agent restart`. " : "") + std::string(step.next));
   if (stale && restart) {
-    // That command knows whether to go through the HA manager.
-    const host::Command command{.arguments = {host::agent_program(), "--config", config.file, "restart"}};
-    TRY(during("the files are in place, but etcd still needs a restart", host::output_of(command, 15min)));
+    return during("the files are in place, but etcd still needs a restart",
+                  operations::restart(control::Runtime(config.site), now() + 10min));
   }
   return {};
 }

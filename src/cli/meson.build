@@ -2,12 +2,12 @@ uses = [module['daemon'], cli11]
 sources = files(
   'all_commands.cpp',
   'backup_commands.cpp',
+  'certs_commands.cpp',
   'command.cpp',
   'completions.cpp',
   'import_command.cpp',
   'lifecycle_commands.cpp',
   'manual_page.cpp',
-  'certs_commands.cpp',
   'offsite_commands.cpp',
   'reference_commands.cpp',
   'setup_commands.cpp',

@@ -66,7 +66,8 @@ Result<> show_events(const Invocation& invocation, std::size_t last) {
 }
 
 Result<> probe(Invocation& invocation, const Path& runtime_dir) {
-  const policy::Status status = daemon::probe_once(control::Runtime({.runtime_dir = runtime_dir}).read());
+  const policy::Status status =
+      daemon::probe_once(control::Runtime({.runtime_dir = runtime_dir}).read(), invocation.accepted_in);
   invocation.json = true;
   invocation.print({{"state", policy::name_of(status.state)}, {"reason", status.reason}}, "");
   return {};

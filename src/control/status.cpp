@@ -16,7 +16,8 @@ using policy::State;
 
 // A separate program makes the probe, so that this one need not load libcurl.
 policy::Status probe_once(const Runtime& runtime, Instant deadline) {
-  const host::Command command{.arguments = {host::agent_program(), "probe", runtime.site().runtime_dir}};
+  const host::Command command{.arguments = {host::agent_program(), "--accepted", runtime.site().state_dir,
+                                            "probe", runtime.site().runtime_dir}};
   const auto output = host::output_of(command, deadline - now());
   const auto report = output ? parse_json(*output) : std::unexpected(output.error());
   return report ? status_in(*report)

@@ -1,10 +1,9 @@
 #include "certs_duty.hpp"
 
-#include <sys/stat.h>
-
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/units.hpp"
 #include "etcd_agent/certs/survey.hpp"
+#include "etcd_agent/host/stamp.hpp"
 
 namespace etcd_agent::daemon {
 namespace {
@@ -15,12 +14,7 @@ std::string survey_inputs(const config::Config& config) {
   for (const auto& [key, value] : config.settings) {
     inputs += key + "=" + value.text + join(value.items, ",") + "\n";
   }
-  for (const Path& file : certs::surveyed_files(config)) {
-    struct stat status{};
-    ::stat(file.c_str(), &status);
-    inputs += fmt::format("{} {}.{}\n", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-  }
-  return inputs;
+  return inputs + host::stamp_of(certs::surveyed_files(config));
 }
 
 class CertsDuty : public Duty {

@@ -2,8 +2,8 @@
 #include "certs_duty.hpp"
 #include "drbd_duty.hpp"
 #include "duty.hpp"
-#include "http_duty.hpp"
 #include "hooks_duty.hpp"
+#include "http_duty.hpp"
 #include "offsite_duty.hpp"
 #include "ready_duty.hpp"
 

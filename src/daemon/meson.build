@@ -2,11 +2,14 @@ uses = [module['operations']]
 sources = files(
   'agent.cpp',
   'backup_duty.cpp',
+  'certs_duty.cpp',
   'control_server.cpp',
+  'courier.cpp',
   'daemon.cpp',
   'drbd_duty.cpp',
   'duties.cpp',
   'gardener_api.cpp',
+  'hooks_duty.cpp',
   'http_duty.cpp',
   'http_server.cpp',
   'loop.cpp',
@@ -15,15 +18,10 @@ sources = files(
   'probe.cpp',
   'prober.cpp',
   'process_runner.cpp',
+  'ready_duty.cpp',
   'supervisor.cpp',
   'textfile_duty.cpp',
   'worker.cpp',
-  'certs_duty.cpp',
-  'courier.cpp',
-  'drbd_duty.cpp',
-  'hooks_duty.cpp',
-  'offsite_duty.cpp',
-  'ready_duty.cpp',
 )
 
 # Compiled apart from the rest, because Beast is slow to compile and this file seldom changes.

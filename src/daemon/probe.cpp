@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "etcd_agent/certs/survey.hpp"
 #include "etcd_agent/client/http.hpp"
 #include "etcd_agent/daemon/daemon.hpp"
 #include "etcd_agent/host/changes.hpp"
@@ -21,6 +22,12 @@ ProbeResult silent(std::string detail) {
   return {.answer = ProbeResult::Answer::silent, .detail = std::move(detail)};
 }
 
+// libcurl knows that a handshake failed, but not which file is to blame.
+std::optional<std::string> tls_fault(const config::Endpoint& endpoint, const Path& state_dir) {
+  const auto config = config::load_accepted(state_dir);
+  return config && config->endpoint() == endpoint ? certs::explain_failure(*config) : std::nullopt;
+}
+
 ProbeResult judge_alarms(const std::vector<client::Alarm>& alarms) {
   const auto has = [&](client::Alarm::Type type) {
     return std::ranges::count(alarms, type, &client::Alarm::type) > 0;
@@ -37,8 +44,11 @@ ProbeResult judge_alarms(const std::vector<client::Alarm>& alarms) {
 
 }  // namespace
 
-Probe::Probe(host::ProcessId process, config::Endpoint endpoint)
-    : process_(process), endpoint_(std::move(endpoint)), etcd_(endpoint_, &cancellation_) {}
+Probe::Probe(host::ProcessId process, config::Endpoint endpoint, Path state_dir)
+    : process_(process),
+      endpoint_(std::move(endpoint)),
+      state_dir_(std::move(state_dir)),
+      etcd_(endpoint_, &cancellation_) {}
 
 ProbeResult Probe::run(ProbeKind kind, const config::Probe& rules) {
   const Instant sent = now();
@@ -93,7 +103,8 @@ ProbeResult Probe::ask_over_http(ProbeKind kind, const config::Probe& rules) {
 ProbeResult Probe::interpret(const client::CallError& error) const {
   switch (error.kind) {
     case client::Failure::tls:
-      return impaired("the probe's TLS connection fails: " + error.message);
+      return impaired("the probe's TLS connection fails: " +
+                      tls_fault(endpoint_, state_dir_).value_or(error.message));
     case client::Failure::auth:
       return impaired(fmt::format("etcd turns the probe away ({}). Set [auth]", error.message));
     case client::Failure::no_leader:
@@ -130,13 +141,13 @@ policy::Excuse Probe::find_excuse() {
   return starved ? policy::Excuse::cpu_starved : policy::Excuse::none;
 }
 
-policy::Status probe_once(const control::Records& records) {
+policy::Status probe_once(const control::Records& records, const Path& state_dir) {
   if (!records.launch.started) {
     return {policy::State::stopped, "etcd has not been started"};
   }
   // Several short tries, as the daemon makes, so that /proc is sampled more than once.
   const config::Probes rules;
-  Probe probe(records.launch.process, records.launch.started->endpoint);
+  Probe probe(records.launch.process, records.launch.started->endpoint, state_dir);
   const Instant deadline = now() + rules.hang_after;
   ProbeResult result;
   do {

@@ -8,7 +8,8 @@ namespace etcd_agent::daemon {
 
 class Probe {
  public:
-  Probe(host::ProcessId process, config::Endpoint endpoint);
+  // The configuration accepted in `state_dir` is read only to explain a TLS failure.
+  Probe(host::ProcessId process, config::Endpoint endpoint, Path state_dir);
 
   policy::ProbeResult run(policy::ProbeKind kind, const config::Probe& rules);
   // From any thread.
@@ -27,6 +28,7 @@ class Probe {
 
   host::ProcessId process_;
   config::Endpoint endpoint_;
+  Path state_dir_;
   client::Cancellation cancellation_;
   client::Etcd etcd_;
   std::optional<Sample> earlier_;  // at the last silence, if nothing has answered since

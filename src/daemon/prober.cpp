@@ -16,19 +16,22 @@ void Prober::follow(bool started) {
   const control::Records& records = agent_.situation.records;
   const host::ProcessId target =
       records.wanted() && records.etcd_runs() ? records.launch.process : host::ProcessId{};
-  if (target == target_ && started == started_ && (started || announced_ == records.serving())) {
+  const config::Endpoint& endpoint = records.launch.started ? records.launch.started->endpoint : endpoint_;
+  if (target == target_ && endpoint == endpoint_ && started == started_ &&
+      (started || announced_ == records.serving())) {
     return;
   }
   target_ = target;
+  endpoint_ = endpoint;
   started_ = started;
   announced_ = records.serving();
   outcomes_ = {};
   end(life_);
   end(writes_);
   if (target.pid != 0) {
-    begin(life_, started ? policy::ProbeKind::liveness : policy::ProbeKind::startup, records.launch);
+    begin(life_, started ? policy::ProbeKind::liveness : policy::ProbeKind::startup);
     if (started) {
-      begin(writes_, policy::ProbeKind::readiness, records.launch);
+      begin(writes_, policy::ProbeKind::readiness);
     }
   }
 }
@@ -39,9 +42,9 @@ void Prober::probe_readiness_now() {
   }
 }
 
-void Prober::begin(Lane& lane, policy::ProbeKind kind, const control::Launch& launch) {
+void Prober::begin(Lane& lane, policy::ProbeKind kind) {
   lane.kind = kind;
-  lane.probe = std::make_shared<Probe>(launch.process, launch.started.value_or(control::Started{}).endpoint);
+  lane.probe = std::make_shared<Probe>(target_, endpoint_, agent_.runtime.site().state_dir);
   lane.timer =
       agent_.loop.after(policy::rules_for(agent_.config.probes, kind).delay, [this, &lane] { send(lane); });
 }

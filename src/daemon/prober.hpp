@@ -39,13 +39,14 @@ class Prober {
     std::chrono::duration<double> latency{};
   };
 
-  void begin(Lane& lane, policy::ProbeKind kind, const control::Launch& launch);
+  void begin(Lane& lane, policy::ProbeKind kind);
   static void end(Lane& lane);
   void send(Lane& lane);
 
   Agent& agent_;
   std::function<void(const policy::Probed&)> publish_;
   host::ProcessId target_;
+  config::Endpoint endpoint_;
   bool started_ = false;
   bool announced_ = false;
   std::array<std::optional<Outcome>, 3> outcomes_;

@@ -85,6 +85,11 @@ class ReadyDuty : public Duty {
     timer_ = agent_.loop.at(when, [this] { update(); });
   }
 
+  // The state is `running` from the first answer to a read, a moment before the write path has been tried.
+  [[nodiscard]] bool commits_writes() const {
+    return agent_.full_status().value(Json::json_pointer("/probes/readiness/ok"), false);
+  }
+
   // A verdict stands until the opposite one, so that a stop during the retries does not lose it.
   void judge(const config::Ready& ready) {
     const auto& [state, reason] = agent_.situation.status;
@@ -93,8 +98,10 @@ class ReadyDuty : public Duty {
         attempt_ = {.status = status, .reason = why, .began = now()};
       }
     };
-    if (state == policy::State::running) {
+    if (state == policy::State::running && commits_writes()) {
       decide(signal_success, "etcd is serving");
+    } else if (state == policy::State::running) {
+      wake_at(now() + 100ms);
     } else if (state == policy::State::failed) {
       decide(signal_failure, reason);
     } else if (ready.fail_after && attempt_.status.empty()) {

@@ -7,6 +7,7 @@
 #include "etcd_agent/datadir/memory.hpp"
 #include "etcd_agent/flags/flags.hpp"
 #include "etcd_agent/operations/check.hpp"
+#include "etcd_agent/operations/trust.hpp"
 #include "installer.hpp"
 
 namespace etcd_agent::operations {
@@ -110,6 +111,7 @@ Result<Strings> install(const config::Config& config, bool dry_run) {
   // Last, so that an accepted configuration means that the host files are in place.
   if (!dry_run) {
     TRY(config::accept(config));
+    TRY(take_up_credentials(config));
     for (const std::string& change : installer.changes()) {
       control::record_event(config.site, "install", change);
     }

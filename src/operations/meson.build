@@ -9,6 +9,7 @@ sources = files(
   'installer.cpp',
   'restart.cpp',
   'survey.cpp',
+  'trust.cpp',
 )
 
 fs = import('fs')
@@ -22,5 +23,4 @@ configure_file(
     'plain_drop_in': fs.read(root / 'units/etcd-data.conf.in'),
     'init_script': fs.read(root / 'initd/etcd.in'),
   },
-  'trust.cpp',
 )

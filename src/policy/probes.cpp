@@ -88,7 +88,10 @@ void record(Health& health, const config::Probes& rules, ProbeKind kind, const P
   Streak& streak =
       *std::array{&health.startup, &health.liveness, &health.readiness}.at(std::to_underlying(kind));
   extend(streak, rules_for(rules, kind), result);
-  // An impaired answer still shows that etcd is up.
+  // An impaired answer still shows that etcd is up, but must not pass for a healthy start.
+  if (kind == ProbeKind::startup && result.answer == Answer::impaired) {
+    extend(health.readiness, rules.readiness, result);
+  }
   health.started |= kind == ProbeKind::startup &&
                     (result.answer == Answer::impaired || streak.successes == rules.startup.successes);
 }

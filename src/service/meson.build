@@ -1,5 +1,6 @@
 uses = [module['control'], module['datadir']]
 sources = files(
+  'certificates.cpp',
   'last_words.cpp',
   'launch.cpp',
   'manager_actions.cpp',

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "certificates.hpp"
 #include "etcd_agent/base/units.hpp"
 #include "etcd_agent/datadir/binary.hpp"
 #include "etcd_agent/datadir/layout.hpp"
@@ -100,6 +101,7 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
   const datadir::Binary binary = TRY(datadir::choose_binary(config, data_version));
   const Strings flags = TRY(flags::render(
       config, {.version = binary.version, .data_dir = location.data_dir, .first_start = first_start}));
+  TRY(prepare_certificates(config, first_start, occasion.died_starting));
   if (first_start) {
     TRY(datadir::set_leftovers_aside(location.data_dir));
   }

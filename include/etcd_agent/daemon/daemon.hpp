@@ -8,6 +8,6 @@ namespace etcd_agent::daemon {
 Result<> run(const Path& config_file);
 
 // For a status with the daemon away. Takes up to the short deadline.
-[[nodiscard]] policy::Status probe_once(const control::Records& records);
+[[nodiscard]] policy::Status probe_once(const control::Records& records, const Path& state_dir);
 
 }  // namespace etcd_agent::daemon
