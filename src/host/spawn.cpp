@@ -65,14 +65,6 @@ struct ChildSetup {
     return {};
   }
 
-  // Boost.Process leaves a zombie after a failed exec.
-  static void on_error(bp::posix::default_launcher& launcher, const Path& /*program*/,
-                       const char* const*& /*arguments*/, const bp::error_code& /*error*/) {
-    if (launcher.pid > 0) {
-      ::waitpid(launcher.pid, nullptr, 0);
-    }
-  }
-
   [[nodiscard]] bool redirect() const {
     const auto attach = [&](int from, int to) { return ::dup2(from < 0 ? null_device : from, to) >= 0; };
     const bool attached = attach(command.input, STDIN_FILENO) && attach(command.output, STDOUT_FILENO) &&
@@ -122,9 +114,12 @@ Result<Child> Child::spawn(const Command& command) {
   bp::error_code error;
   const ChildSetup setup{
       .command = command, .environment = environment.data(), .null_device = null_device.get()};
-  bp::process process =
-      bp::posix::default_launcher()(context.get_executor(), error, program, arguments, setup);
+  bp::posix::default_launcher launcher;
+  bp::process process = launcher(context.get_executor(), error, program, arguments, setup);
   if (error) {
+    if (launcher.pid > 0) {
+      ::waitpid(launcher.pid, nullptr, 0);  // Boost.Process leaves a zombie after a failed exec
+    }
     return fail_with(error.value(), "cannot run {}", program);
   }
   Fd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, process.id(), 0)));

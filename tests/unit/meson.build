@@ -3,6 +3,7 @@ foreach name : [
   'base',
   'certs',
   'config',
+  'flags',
   'policy',
   'host',
   'client',

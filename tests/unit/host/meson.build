@@ -1,3 +1,4 @@
 sources = files(
+  'child_test.cpp',
   'drbd_test.cpp',
 )

@@ -1,5 +1,7 @@
 sources = files(
   'backups_test.cpp',
+  'scenarios_test.cpp',
+  'simulation_test.cpp',
   'space_test.cpp',
   'versions_test.cpp',
 )

@@ -1,0 +1,3 @@
+sources = files(
+  'flags_test.cpp',
+)

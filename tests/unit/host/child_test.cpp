@@ -1,0 +1,54 @@
+#include "etcd_agent/host/child.hpp"
+
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "etcd_agent/host/process.hpp"
+#include "scratch.hpp"
+
+namespace etcd_agent::host {
+namespace {
+
+Command shell(const std::string& script) { return {.arguments = {"sh", "-c", script}}; }
+
+}  // namespace
+
+TEST(Child, ASignalIsToldFromAnExitCode) {
+  EXPECT_EQ(run(shell("exit 9"), 30s)->exit.text(), "exited with code 9");
+  EXPECT_EQ(run(shell("kill -9 $$"), 30s)->exit.text(), "was killed by SIGKILL");
+}
+
+TEST(Child, GetsItsInputAndNoStrayDescriptor) {
+  const Fd stray(::fcntl(0, F_DUPFD, 50));
+  EXPECT_EQ(output_of(shell("cat; test ! -e /proc/self/fd/50"), 30s, "hello"), "hello");
+}
+
+TEST(Child, ThatCannotRunLeavesNoZombie) {
+  EXPECT_THAT(error_of(run({.arguments = {"/etc/passwd"}}, 30s)), testing::HasSubstr("Permission denied"));
+  EXPECT_EQ(::waitpid(-1, nullptr, WNOHANG), -1);
+}
+
+TEST(Child, IsBoundedInTimeAndOutput) {
+  EXPECT_THAT(error_of(output_of(shell("exec sleep 60"), 50ms)),
+              testing::HasSubstr("did not finish in time"));
+  EXPECT_LE(run({.arguments = {"yes"}}, 30s)->output.size(), 16U << 20U);
+}
+
+TEST(Process, AReusedPidIsAnotherProcess) {
+  ProcessId process = this_process();
+  EXPECT_TRUE(is_alive(process));
+  ++process.started;
+  EXPECT_FALSE(is_alive(process));
+}
+
+TEST(Process, OneThatIsStoppedIsEndedAllTheSame) {
+  auto child = Child::spawn({.arguments = {"sleep", "60"}});
+  child->signal(SIGSTOP);
+  const ProcessId process = identify(child->pid()).value_or(ProcessId{});
+  EXPECT_TRUE(contains(with_descendants(this_process()), process));
+  EXPECT_TRUE(end_process(process, 10ms, now() + 30s));
+  EXPECT_FALSE(is_alive(process));
+}
+
+}  // namespace etcd_agent::host
