@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "channel.hpp"
+#include "etcd_agent/base/version.hpp"
 #include "etcd_agent/client/wire.hpp"
 
 namespace etcd_agent::client {
@@ -261,12 +262,14 @@ Reply<std::vector<Role>> Etcd::roles(Timeout timeout) {
 }
 
 Reply<AuthStatus> Etcd::auth_status(Timeout timeout) {
-  auto status = decoded<AuthStatus>(channel_->unary({"Auth/AuthStatus", "", true}, timeout));
-  if (!status && status.error().message.contains("unknown method")) {
+  // Trying the call will not do: etcd refuses an unknown method before it has read the request, and libcurl
+  // then often reports a reset stream in place of the refusal.
+  if (parse_version(TRY(status(timeout)).version).value_or(Version{}) < Version{3, 5, 0}) {
     return AuthStatus{.enabled = channel_->has_token()};
   }
-  if (status) status->revision = status->revision.value_or(0);
-  return status;
+  auto auth = TRY(decoded<AuthStatus>(channel_->unary({"Auth/AuthStatus", "", true}, timeout)));
+  auth.revision = auth.revision.value_or(0);
+  return auth;
 }
 
 }  // namespace etcd_agent::client

@@ -216,8 +216,8 @@ Reply<> Transfer::check_cancellation() const {
 
 CallError Transfer::explain(CURLcode code) const {
   const std::string_view detail = detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code);
-  const CallError tls(Failure::tls, fmt::format("TLS with {} failed: {}", peer_, detail));
-  const CallError lost(Failure::unreachable, fmt::format("lost the connection to {}: {}", peer_, detail));
+  CallError tls(Failure::tls, fmt::format("TLS with {} failed: {}", peer_, detail));
+  CallError lost(Failure::unreachable, fmt::format("lost the connection to {}: {}", peer_, detail));
   switch (code) {
     case CURLE_OPERATION_TIMEDOUT:
       return silence().error();

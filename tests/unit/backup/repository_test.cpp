@@ -274,6 +274,7 @@ TEST_F(Stored, VerifyTellsPrunedChangesFromLostOnes) {
     Repository repository(directory);
     const auto verdicts = check_source(repository).value();
     std::vector<std::string> found;
+    found.reserve(verdicts.size());
     for (const auto& verdict : verdicts) found.push_back(verdict.problem);
     return found;
   };

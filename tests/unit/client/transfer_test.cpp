@@ -59,7 +59,7 @@ TEST(Failures, SilenceAndRefusalAreToldApart) {
 
 TEST(Failures, AServerThatSpeaksNoTlsIsATlsFailure) {
   Listener plain;
-  const auto served = plain.answer("HTTP/1.1 400 Bad Request\r\n\r\n", "http/1.1");
+  [[maybe_unused]] const auto served = plain.answer("HTTP/1.1 400 Bad Request\r\n\r\n", "http/1.1");
   EXPECT_EQ(Etcd({.url = "https" + plain.url.substr(4), .verify_server = false}).ping(60s).error().kind,
             Failure::tls);
 }
@@ -109,7 +109,7 @@ TEST(Http, RefusesWhatItShouldNotSendOrHold) {
   EXPECT_THAT(fetch({.url = server.url, .headers = {{"A", "1\r\nB: 2"}}}).error().message,
               HasSubstr("line break"));
   EXPECT_THAT(fetch({.method = "GET /", .url = server.url}).error().message, HasSubstr("method"));
-  const auto served = server.answer("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n12345");
+  [[maybe_unused]] const auto served = server.answer("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n12345");
   EXPECT_THAT(fetch({.url = server.url, .timeout = 60s, .max_response_bytes = 4}).error().message,
               HasSubstr("over 4"));
 }
