@@ -68,7 +68,7 @@ foreach name : [
   module += {name: declare_dependency(link_with: archive, include_directories: public_headers, dependencies: uses)}
 endforeach
 
-executable('etcd-agent', 'src/cli/main.cpp', dependencies: module['cli'], install: true)
+agent_program = executable('etcd-agent', 'src/cli/main.cpp', dependencies: module['cli'], install: true)
 executable('etcd-agent-service', 'src/service/main.cpp', dependencies: module['service'], install: true)
 
 subdir('units')

@@ -7,7 +7,9 @@ BUILD_PACKAGES=(
   libssl-dev libsystemd-dev libtomlplusplus-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
   libgtest-dev libgmock-dev scdoc
 )
+PACKAGING_PACKAGES=(build-essential debhelper rpm)
 TEST_PACKAGES=(
+  "${PACKAGING_PACKAGES[@]}"
   python3-pytest python3-pytest-timeout python3-pytest-xdist
   e2fsprogs iproute2 mmdebstrap mount openssl rclone systemd-container time zstd
 )

@@ -52,7 +52,7 @@ Backups.
 .I /run/etcd\-agent
 The control socket, and what is wanted of etcd until the next boot.
 .SH SEE ALSO
-.BR etcd\-agent.toml (5),
+.BR etcd\-agent\-config (5),
 .BR etcd\-agent\-service (8),
 and the manual in
 .IR /usr/share/doc/etcd\-agent .

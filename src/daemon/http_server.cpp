@@ -62,7 +62,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void close() {
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
   }
 
   [[nodiscard]] bool is_open() const { return socket_.is_open(); }
@@ -148,7 +148,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     error_code ignored;
-    socket_.shutdown(Socket::shutdown_send, ignored);
+    std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
     drain();
   }
 

@@ -11,7 +11,7 @@ namespace etcd_agent::daemon {
 namespace {
 
 // How a value of the status becomes a number.
-enum class Reading : std::uint8_t { number, milliseconds, time, length, equals };
+enum class Reading : std::uint8_t { number, time, length, equals };
 
 struct Metric {
   std::string_view name;
@@ -28,8 +28,8 @@ constexpr auto metric_table = std::to_array<Metric>({
     {"warnings", "How many warnings the status shows.", "warnings", Reading::length},
     {"etcd_start_time_seconds", "When etcd was last started.", "started_at", Reading::time},
     {"restarts_total", "Restarts of etcd since boot.", "restarts_by_cause/{cause}"},
-    {"probe_latency_seconds", "How long the last probe took.", "probes/{probe}/latency_ms",
-     Reading::milliseconds},
+    {"probe_latency_seconds", "How long the last probe took.", "probes/{probe}/latency_seconds"},
+    {"probe_success", "Whether the last probe succeeded.", "probes/{probe}/ok"},
     {"backup_failing", "Whether backups are failing.", "backup/state", Reading::equals, "failing"},
     {"backup_revision", "The last revision that is backed up.", "backup/revision"},
     {"backup_saved_time_seconds", "When the last change was backed up.", "backup/saved_at", Reading::time},
@@ -71,7 +71,7 @@ std::optional<double> metric_value(const Metric& metric, const Json& value) {
     return value.get<bool>() ? 1 : 0;
   }
   if (value.is_number()) {
-    return value.get<double>() / (metric.reading == Reading::milliseconds ? 1000 : 1);
+    return value.get<double>();
   }
   return std::nullopt;
 }

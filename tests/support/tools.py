@@ -65,6 +65,15 @@ def etcd_binary(version: str = "3.5") -> Path:
     return cached(f"etcd-{version}", make) / "etcd"
 
 
+def prometheus_tool(program: str) -> Path:
+    """Debian's prometheus or promtool."""
+    return (
+        cached("prometheus", lambda root: unpack_debian("bookworm", ["prometheus"], root))
+        / "usr/bin"
+        / program
+    )
+
+
 def conda_tool(program: str, *packages: str) -> Path:
     """A program that Debian lacks, from conda-forge packages such as "kubernetes-server=1.34"."""
     prefix = CACHE / ("conda-" + "+".join(packages).replace("=", "-"))

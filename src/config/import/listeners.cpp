@@ -61,8 +61,9 @@ Result<bool> import_transport(Setup& setup, const Side& side, const Surroundings
   const std::string table = "tls." + side.name;
   const auto cert = setup.take(side.prefix + "cert-file");
   const auto key = setup.take(side.prefix + "key-file");
-  auto ca = setup.take(side.prefix + "trusted-ca-file");
-  if (!ca && (ca = setup.take(side.prefix + "ca-file"))) {
+  const auto trusted = setup.take(side.prefix + "trusted-ca-file");
+  const auto ca = trusted ? trusted : setup.take(side.prefix + "ca-file");
+  if (ca && !trusted) {
     setup.change(*ca, fmt::format("etcd 3.4 renamed it. It is now {}.ca_file", table));
   }
   for (const auto& [name, option] : {std::pair{"cert_file", cert}, {"key_file", key}, {"ca_file", ca}}) {

@@ -103,7 +103,7 @@ void read_unit(const Path& file, const Surroundings& host, Setup& setup) {
   for (const std::string& line : directives["Environment"]) {
     for (const std::string& word : quoted_words(line)) {
       const std::size_t equals = word.find('=');
-      if (equals != word.npos && !(setup.format == Setup::Format::yaml && is_etcd_setting(word))) {
+      if (equals != word.npos && (setup.format != Setup::Format::yaml || !is_etcd_setting(word))) {
         setup.add_variable(word.substr(0, equals), word.substr(equals + 1), std::string(unit_origin));
       }
     }
