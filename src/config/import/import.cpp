@@ -67,6 +67,9 @@ Result<Imported> import_setup(std::string_view text, const Path& file, const Sur
   const auto named = setup.take("name");
   const std::string name = named ? TRY(literal_value(*named)) : "default";
   draft.set("etcd", "name", name);
+  if (!named) {
+    setup.assume("etcd.name", "default, as etcd calls a member that is given no name");
+  }
   if (!setup.binary.empty()) {
     draft.set("etcd", "binary", setup.binary.native());
   }
@@ -86,7 +89,11 @@ Result<Imported> import_setup(std::string_view text, const Path& file, const Sur
 
   const std::string toml = fmt::format("# Imported from {}\n{}", one_line(file.native()), draft.text());
   const std::string step = fmt::format("{} does not make a valid configuration", file);
-  TRY(during(step, interpret(TRY(during(step, parse_settings(toml, "output"))), "output")));
+  Settings settings = TRY(during(step, parse_settings(toml, "the output")));
+  for (auto& [key, value] : settings) {
+    value.origin = "as imported";
+  }
+  TRY(during(step, interpret(std::move(settings), "as imported")));
   return Imported{.toml = toml, .notes = std::move(setup.notes)};
 }
 

@@ -177,7 +177,7 @@ class YamlReader {
 
 Result<> read_yaml(std::string_view text, const Path& file, const Surroundings& host, Setup& setup) {
   try {
-    const YAML::Node top = YAML::Load(std::string(text));
+    const YAML::Node top = YAML::Load(replace_all(replace_all(std::string(text), "\r\n", "\n"), "\r", "\n"));
     if (!top.IsMap()) {
       return fail("{}: it holds no settings. Each line should read like name: value", file);
     }
