@@ -15,8 +15,9 @@ constexpr int announced_format = 1;
 // Kept in the runtime directory, so that a new daemon tells what changed while none ran, and nothing twice.
 struct Announced {
   std::string state{policy::name_of(policy::State::stopped)};
+  pid_t pid = 0;
 };
-JSON_FIELDS(Announced, state)
+JSON_FIELDS(Announced, state, pid)
 
 class HookQueue {
  public:
@@ -70,9 +71,14 @@ class HooksDuty : public Duty {
     const auto& hooks = agent_.config.hooks;
     std::erase_if(queues_, [&](const auto& queue) { return !hooks.contains(queue.first); });
     const std::string state(policy::name_of(agent_.situation.status.state));
-    if (state == announced_.state) {
+    const control::Records& records = agent_.situation.records;
+    // To a new daemon, an etcd that has long been serving is `starting` until the first probe.
+    const bool only_unprobed = agent_.situation.status.state == policy::State::starting &&
+                               records.serving() && records.launch.process.pid == announced_.pid;
+    if (state == announced_.state || only_unprobed) {
       return;
     }
+    announced_.pid = records.serving() ? records.launch.process.pid : 0;
     const Notice notice = describe(std::exchange(announced_.state, state));
     log::if_failed(save_document(record_, announced_format, announced_, {.durable = false}));
     for (const auto& [name, hook] : hooks) {

@@ -7,6 +7,7 @@
 #include "etcd_agent/daemon/daemon.hpp"
 #include "etcd_agent/host/changes.hpp"
 #include "etcd_agent/host/child.hpp"
+#include "etcd_agent/operations/trust.hpp"
 
 namespace etcd_agent::daemon {
 namespace {
@@ -25,7 +26,15 @@ ProbeResult silent(std::string detail) {
 // libcurl knows that a handshake failed, but not which file is to blame.
 std::optional<std::string> tls_fault(const config::Endpoint& endpoint, const Path& state_dir) {
   const auto config = config::load_accepted(state_dir);
-  return config && config->endpoint() == endpoint ? certs::explain_failure(*config) : std::nullopt;
+  if (!config || config->endpoint() != endpoint) {
+    return std::nullopt;
+  }
+  auto fault = certs::explain_failure(*config);
+  if (!fault && operations::runs_on_old_trust(*config)) {
+    fault = fmt::format("{} has changed, and etcd reads it only when it starts. Run `etcd-agent restart`",
+                        config->tls.client.ca_file);
+  }
+  return fault;
 }
 
 ProbeResult judge_alarms(const std::vector<client::Alarm>& alarms) {

@@ -1,5 +1,6 @@
 #include "etcd_agent/operations/check.hpp"
 
+#include "etcd_agent/certs/survey.hpp"
 #include "etcd_agent/datadir/layout.hpp"
 #include "etcd_agent/datadir/memory.hpp"
 #include "etcd_agent/flags/flags.hpp"
@@ -35,6 +36,12 @@ Result<Checked> check_configuration(const config::Config& config) {
   // Only a warning, since etcd must not depend on the remote.
   if (const auto remote = offsite::check_setup(config); !remote) {
     checked.warnings.push_back(fmt::format("{}: {}", config.where("backup.remote"), remote.error().message));
+  }
+  // Without its directory, a first start makes them or refuses; neither is the configuration's fault.
+  const bool unmade = is_within(config.tls.client.cert_file, config.tls.dir) && !is_present(config.tls.dir);
+  const certs::Survey found = unmade ? certs::Survey() : certs::survey(config);
+  for (const certs::Problem& problem : found.problems) {
+    checked.warnings.push_back(problem.text);
   }
   return checked;
 }
