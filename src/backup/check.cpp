@@ -55,6 +55,7 @@ Result<std::vector<ChainVerdict>> check_source(Source& source) {
       return std::ranges::none_of(
           remaining, [&](const Chain& chain) { return chain.full.name == verdict.chain.full.name; });
     });
+    if (verdicts.empty() && !remaining.empty()) return check_source(source);
   }
   return verdicts;
 }
