@@ -132,6 +132,7 @@ class Launcher {
     if (previous_.cause == policy::Cause::planned) {
       return {};
     }
+    log::warning("{}", note);
     control::record_event(runtime_.site(), "restart", note);
     const auto overtaken = [&](const Records& records) {
       return records.goal.serial != planned.goal.serial || records.held();
