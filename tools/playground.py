@@ -8,9 +8,10 @@ from support import Agent
 
 def main() -> int:
     with Agent() as agent:
+        agent.configure(etcd={"log_file": agent.dir / "etcd.log"})
         print(
             f"""
-etcd-agent is looking after etcd at {agent.url}, with its files in {agent.dir}.
+etcd-agent is looking after etcd at {agent.url}, with its files and etcd's log in {agent.dir}.
 In another terminal, try:
 
   alias etcd-agent='{" ".join(agent.command())}'

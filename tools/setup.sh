@@ -41,8 +41,9 @@ configure() {
   [[ -e $ETCD_AGENT_BUILD/build.ninja ]] || meson setup "$ETCD_AGENT_BUILD" "${MESON_OPTIONS[@]}"
 }
 
-# compile [TARGET...]
+# compile [TARGET...]: by default the programs, without the unit tests.
 compile() {
+  (($#)) || set -- etcd-agent etcd-agent-service quick-status
   configure
   ninja -C "$ETCD_AGENT_BUILD" -j "$(nproc)" "$@"
 }
