@@ -49,7 +49,7 @@ class Container(Host):
         }
         self.client = Client("http://127.0.0.1:2379")
         self._mount_points: set[str] = set()
-        self._own_volumes: list[Volume] = []
+        self.volumes: list[Volume] = []  # those that mount() made
         self._cgroup = _own_cgroup() / f"etcd-agent-test-{uuid.uuid4().hex[:12]}"
         layers = [installed_files()] if install else []
         layers += [etcd_layer(version)] if version != "3.4" else []
@@ -138,7 +138,7 @@ class Container(Host):
         """Mounts `volume`, or a new ext4 one that lasts as long as the container."""
         if volume is None:
             volume = Volume()
-            self._own_volumes.append(volume)
+            self.volumes.append(volume)
         self._mount_points.add(at)
         self.run(["mount", "--mkdir", "-o", options, self.attach(volume), at])
         return volume
@@ -187,7 +187,7 @@ class Container(Host):
         finally:
             self._keeper.communicate(timeout=120)
             self._console.close()
-            for volume in self._own_volumes:
+            for volume in self.volumes:
                 volume.close()
 
     def __enter__(self) -> Self:
