@@ -70,6 +70,13 @@ endforeach
 
 agent_program = executable('etcd-agent', 'src/cli/main.cpp', dependencies: module['cli'], install: true)
 executable('etcd-agent-service', 'src/service/main.cpp', dependencies: module['service'], install: true)
+executable(
+  'quick-status',
+  'src/service/quick_status.cpp',
+  cpp_args: '-fno-exceptions', # so that it does not load libstdc++
+  install: true,
+  install_dir: 'lib/etcd-agent',
+)
 
 subdir('units')
 subdir('packaging')

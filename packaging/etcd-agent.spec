@@ -88,6 +88,7 @@ fi
 %config(noreplace) /etc/etcd-agent/config.toml
 %{_bindir}/etcd-agent
 %{_bindir}/etcd-agent-service
+%{_prefix}/lib/etcd-agent
 %{_prefix}/lib/ocf/resource.d/etcd-agent
 %{_prefix}/lib/systemd/system/etcd-agent*
 %{_prefix}/lib/sysusers.d/etcd-agent.conf

@@ -49,7 +49,9 @@ void ControlServer::serve(std::list<Connection>::iterator connection) {
   message.resize(read_some(socket->get(), message).value_or(0));
 
   const Reply reply = [socket](const Result<Json>& answer) {
-    const std::string text = json_text(answer ? *answer : Json{{"error", answer.error().message}});
+    const bool is_text = answer && answer->is_string();  // for a caller that cannot parse JSON
+    const std::string text = is_text ? answer->get<std::string>()
+                                     : json_text(answer ? *answer : Json{{"error", answer.error().message}});
     ::send(socket->get(), text.data(), text.size(), MSG_NOSIGNAL);
   };
   const Json request = parse_json(message).value_or(Json());

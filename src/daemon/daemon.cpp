@@ -12,6 +12,7 @@
 #include "etcd_agent/control/lifecycle.hpp"
 #include "etcd_agent/control/socket.hpp"
 #include "etcd_agent/control/status.hpp"
+#include "footprint.hpp"
 #include "process_runner.hpp"
 #include "supervisor.hpp"
 
@@ -33,6 +34,16 @@ std::string failure_of(const Result<host::Finished>& finished) {
   }
   return finished && !finished->errors.empty() ? std::string(trim(finished->errors).substr(0, 8000))
                                                : result.error().message;
+}
+
+// For quick-status. A state in transit is left to the helper, which waits for its outcome.
+Result<Json> lsb_status(const policy::Status& status) {
+  if (status.state == policy::State::starting || status.state == policy::State::stopping) {
+    return fail("etcd is {}", policy::name_of(status.state));
+  }
+  const policy::StateRow& row = policy::row_of(status.state);
+  return Result<Json>(std::in_place,
+                      fmt::format("{} {}: {}", row.lsb_status, row.name, one_line(status.reason)));
 }
 
 class Daemon {
@@ -61,6 +72,7 @@ class Daemon {
     update_duties();
     feed_watchdog();
     ::sd_notify(0, "READY=1");
+    const Subscription settled = loop_.after(3s, shed_start_up_memory);
     loop_.run();
     ::sd_notify(0, "STOPPING=1");
     return {};
@@ -86,6 +98,8 @@ class Daemon {
       reply(Json::object());
     } else if (verb == "status") {
       reply(status());
+    } else if (verb == "lsb-status") {
+      reply(lsb_status(agent_.situation.status));
     } else if (verb == "reload") {
       reload(reply);
     } else if (verb == "take-up-accepted") {

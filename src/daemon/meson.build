@@ -8,6 +8,7 @@ sources = files(
   'daemon.cpp',
   'drbd_duty.cpp',
   'duties.cpp',
+  'footprint.cpp',
   'gardener_api.cpp',
   'hooks_duty.cpp',
   'http_duty.cpp',

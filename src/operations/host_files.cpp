@@ -3,6 +3,8 @@
 #include <cctype>
 
 #include "etcd_agent/control/lifecycle.hpp"
+#include "etcd_agent/control/socket.hpp"
+#include "etcd_agent/host/child.hpp"
 #include "src/operations/templates.hpp"
 
 namespace etcd_agent::operations {
@@ -91,7 +93,10 @@ HostFile init_script(const config::Site& site) {
   Strings helper = control::helper_command(site);
   std::ranges::transform(helper, helper.begin(), shell_quote);
   std::string text = replace_all(std::string(templates::init_script), "@MARK@", host_file_mark);
+  const Path prefix = host::agent_program().parent_path().parent_path();
   text = replace_all(text, "@NAME@", site.init_script.filename().native());
+  text = replace_all(text, "@QUICK_STATUS@", shell_quote((prefix / "lib/etcd-agent/quick-status").native()));
+  text = replace_all(text, "@SOCKET@", shell_quote(control::socket_path(site).native()));
   return {.path = site.init_script, .text = replace_all(text, "@HELPER@", join(helper, " ")), .mode = 0755};
 }
 
