@@ -82,8 +82,13 @@ ProbeResult Probe::ask(ProbeKind kind, const config::Probe& rules) {
   if (!rules.http.empty()) {
     return ask_over_http(kind, rules);
   }
-  // The frequent probe saves its TLS handshakes; the other makes one each time, as a new client would.
-  etcd_.keep_connection(kind == ProbeKind::liveness);
+  // Readiness connects anew, as a new client would. But a TLS handshake costs more than all else that an idle
+  // daemon does, so one is made only each minute, or when it could end differently.
+  const bool saves_handshakes = kind == ProbeKind::readiness && endpoint_.url.starts_with("https:");
+  if (saves_handshakes && certificates_.changed()) {
+    etcd_.keep_connection(false);
+  }
+  etcd_.keep_connection(kind == ProbeKind::liveness || saves_handshakes);
   if (kind == ProbeKind::readiness) {
     const auto alarms = etcd_.alarms(rules.timeout);
     return alarms ? judge_alarms(*alarms) : interpret(alarms.error());

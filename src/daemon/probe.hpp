@@ -1,6 +1,7 @@
 // One probe of one etcd. It blocks for up to the probe's timeout.
 #pragma once
 
+#include "etcd_agent/certs/watch.hpp"
 #include "etcd_agent/client/etcd.hpp"
 #include "etcd_agent/control/records.hpp"
 
@@ -8,7 +9,7 @@ namespace etcd_agent::daemon {
 
 class Probe {
  public:
-  // The configuration accepted in `state_dir` is read only to explain a TLS failure.
+  // The configuration accepted in `state_dir` says where the certificates are.
   Probe(host::ProcessId process, config::Endpoint endpoint, Path state_dir);
 
   policy::ProbeResult run(policy::ProbeKind kind, const config::Probe& rules);
@@ -29,6 +30,7 @@ class Probe {
   host::ProcessId process_;
   config::Endpoint endpoint_;
   Path state_dir_;
+  certs::Watch certificates_{state_dir_};
   client::Cancellation cancellation_;
   client::Etcd etcd_;
   std::optional<Sample> earlier_;  // at the last silence, if nothing has answered since

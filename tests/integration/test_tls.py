@@ -127,6 +127,17 @@ def test_bad_certificates_degrade_and_never_restart(agent, scratch):
     assert Client(agent.url, tls=context_of(ca.folder, "etcd")).serves()
 
 
+def test_an_expiry_under_a_running_etcd_is_noticed(agent):
+    pki = use_https(agent, tls={"renew": False}, probes={"readiness": {"period": "300ms"}})
+    pid = agent.start().etcd_pid
+    agent.configure(tls={"validity": "3s"})
+    agent.cli("certs", "renew")
+    wait_until(lambda: f"{pki}/server.crt expired" in agent.status()["reason"], "the reason", timeout=45)
+    agent.configure(tls={"validity": None, "renew": True})
+    agent.cli("reload")
+    assert agent.wait_state("running")["pid"] == pid
+
+
 def test_a_certificate_with_no_ca_is_expected_as_it_is(agent, scratch):
     files = OutsideCa(scratch / "site").issue("etcd") | {"ca_file": None}
     use_https(agent, tls={"client": files, "peer": {"auto_tls": True}})
