@@ -65,6 +65,7 @@ void add_all_commands(Commands& commands);
 void add_lifecycle_commands(Commands& commands);
 void add_status_commands(Commands& commands);
 void add_setup_commands(Commands& commands);
+void add_defrag_command(Commands& commands);
 void add_import_command(Commands& commands);
 void add_reference_commands(Commands& commands);
 void add_backup_commands(Commands& commands);

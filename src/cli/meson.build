@@ -5,6 +5,7 @@ sources = files(
   'certs_commands.cpp',
   'command.cpp',
   'completions.cpp',
+  'defrag_command.cpp',
   'import_command.cpp',
   'lifecycle_commands.cpp',
   'manual_page.cpp',

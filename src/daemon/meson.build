@@ -20,6 +20,7 @@ sources = files(
   'prober.cpp',
   'process_runner.cpp',
   'ready_duty.cpp',
+  'space_duty.cpp',
   'supervisor.cpp',
   'textfile_duty.cpp',
   'worker.cpp',

@@ -97,7 +97,9 @@ Result<> keep_binary(const config::Config& config, const Binary& binary) {
   const auto is_that_release = [&](const Path& path) {
     return inspect_binary(path, state_dir).value_or(Binary{}).version == binary.version;
   };
-  if (!config.upgrade.keep_binaries || is_that_release(kept) || !is_that_release(binary.path)) {
+  std::error_code error;
+  if (!config.upgrade.keep_binaries || equivalent(binary.path, kept, error) || is_that_release(kept) ||
+      !is_that_release(binary.path)) {
     return {};
   }
   TRY(make_directories(kept.parent_path()));
@@ -105,7 +107,6 @@ Result<> keep_binary(const config::Config& config, const Binary& binary) {
   TRY(remove_file(partial));
   // A package replaces its files by rename, so a hard link is as good as a copy.
   if (::link(binary.path.c_str(), partial.c_str()) != 0) {
-    std::error_code error;
     std::filesystem::copy_file(binary.path, partial, error);
     if (error) {
       TRY(remove_file(partial));
@@ -115,11 +116,7 @@ Result<> keep_binary(const config::Config& config, const Binary& binary) {
       return fail_errno("cannot write {}", partial);
     }
   }
-  TRY(rename_durably(partial, kept));
-  // Linking changed the file's stamp. Asking now spares the next start that time.
-  TRY(inspect_binary(binary.path, state_dir));
-  TRY(inspect_binary(kept, state_dir));
-  return {};
+  return rename_durably(partial, kept);
 }
 
 }  // namespace etcd_agent::datadir

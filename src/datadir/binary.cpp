@@ -53,8 +53,8 @@ Result<Binary> inspect_binary(const Path& path, const Path& state_dir) {
   if (::stat(real.c_str(), &status) != 0) {
     return fail("there is no etcd at {}. Install etcd, or set etcd.binary", path);
   }
-  const std::string stamp = fmt::format("{}:{}:{}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                                        status.st_ctim.tv_nsec);
+  const std::string stamp = fmt::format("{}:{}:{}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                                        status.st_mtim.tv_nsec);
   const Path cache_file = state_dir / "versions.json";
   VersionCache cache = load_document<VersionCache>(cache_file, version_cache_format)
                            .value_or(std::nullopt)

@@ -1,8 +1,10 @@
 #include "etcd_agent/operations/check.hpp"
 
 #include "etcd_agent/certs/survey.hpp"
+#include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/datadir/layout.hpp"
 #include "etcd_agent/datadir/memory.hpp"
+#include "etcd_agent/datadir/quota.hpp"
 #include "etcd_agent/flags/flags.hpp"
 #include "etcd_agent/offsite/source.hpp"
 
@@ -57,7 +59,10 @@ Result<Strings> next_flags(const config::Config& config) {
     circumstances.data_dir = location->data_dir;
     circumstances.first_start =
         !datadir::holds_data(location->data_dir) && (manifest ? !manifest->created : !memory.database);
-    data_version = manifest ? manifest->etcd_version : data_version;
+    circumstances.default_quota = datadir::default_quota(config, location->data_dir);
+    if (const auto found = datadir::data_version(*location).value_or(std::nullopt); found || manifest) {
+      data_version = found;
+    }
   }
   circumstances.version = TRY(likely_binary(config, data_version)).version;
   return flags::render(config, circumstances);

@@ -3,6 +3,7 @@ sources = files(
   'adoption.cpp',
   'backup.cpp',
   'check.cpp',
+  'defrag.cpp',
   'host_files.cpp',
   'init.cpp',
   'install.cpp',

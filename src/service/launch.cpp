@@ -189,8 +189,8 @@ class Launcher {
   Result<> recover(const Trouble& trouble) {
     TRY(enter(Phase::held, trouble.problem));
     log::warning("{}", trouble.problem);
-    const host::Command command{
-        .arguments = {host::agent_program(), "--accepted", runtime_.site().state_dir, "recover"}};
+    host::Command command{.arguments = {host::agent_program(), "--accepted", runtime_.site().state_dir}};
+    command.arguments.insert(command.arguments.end(), trouble.remedy.begin(), trouble.remedy.end());
     const auto recovered = host::output_of(command, 24h);
     return recovered ? Result<>() : std::unexpected(recovered.error());
   }

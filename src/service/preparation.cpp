@@ -5,9 +5,14 @@
 #include <csignal>
 
 #include "certificates.hpp"
+#include "etcd_agent/base/log.hpp"
 #include "etcd_agent/base/units.hpp"
+#include "etcd_agent/control/events.hpp"
 #include "etcd_agent/datadir/binary.hpp"
+#include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/datadir/layout.hpp"
+#include "etcd_agent/datadir/quota.hpp"
+#include "etcd_agent/datadir/release.hpp"
 #include "etcd_agent/datadir/soundness.hpp"
 #include "etcd_agent/flags/flags.hpp"
 #include "etcd_agent/host/child.hpp"
@@ -48,6 +53,18 @@ Result<datadir::Location> locate_or_create(const config::Config& config, const O
                 replace_all(empty.error().message, "etcd-agent: ", ""));
   }
   return datadir::plan_first_database(config);
+}
+
+bool has_consent_to_upgrade(const config::Config& config, std::optional<Version> data_version) {
+  const auto target = datadir::inspect_binary(config.etcd.binary, config.site.state_dir);
+  return config.upgrade.automatic && target && data_version && target->version > *data_version;
+}
+
+void link_this_release(const config::Config& config, const Path& data_dir) {
+  if (const auto link = datadir::link_release(config, data_dir); log::if_failed(link) && *link) {
+    control::record_event(config.site, "release",
+                          fmt::format("{} now leads to the data in {}", **link, data_dir));
+  }
 }
 
 // Keeps one earlier file, so that a log that nobody rotates stays bounded across restarts.
@@ -97,15 +114,25 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
     return Trouble{fmt::format("the data in {} is gone", location.data_dir)};
   }
 
-  const auto data_version = soundness.cluster_version ? soundness.cluster_version : manifest.etcd_version;
-  const datadir::Binary binary = TRY(datadir::choose_binary(config, data_version));
-  const Strings flags = TRY(flags::render(
-      config, {.version = binary.version, .data_dir = location.data_dir, .first_start = first_start}));
+  const auto data_version = TRY(datadir::data_version(location));
+  auto chosen = datadir::choose_binary(config, data_version);
+  // With a binary that matches, etcd starts on that, and the daemon upgrades it while it serves.
+  if (!chosen && has_consent_to_upgrade(config, data_version)) {
+    return Trouble{fmt::format("the data is etcd {}'s, and awaits its upgrade", data_version->series_text()),
+                   {"upgrade", "--yes", "--unattended"}};
+  }
+  const datadir::Binary binary = TRY(std::move(chosen));
+  const Strings flags =
+      TRY(flags::render(config, {.version = binary.version,
+                                 .data_dir = location.data_dir,
+                                 .first_start = first_start,
+                                 .default_quota = datadir::default_quota(config, location.data_dir)}));
   TRY(prepare_certificates(config, first_start, occasion.died_starting));
   if (first_start) {
     TRY(datadir::set_leftovers_aside(location.data_dir));
   }
   TRY(datadir::hand_to_etcd(config, location.data_dir));
+  link_this_release(config, location.data_dir);
 
   control::Started started = control::describe_start(config, binary.path, binary.version, flags);
   started.data_dir = location.data_dir;

@@ -21,6 +21,7 @@ struct Ready {
 // Something that `etcd-agent recover` may be able to mend.
 struct Trouble {
   std::string problem;
+  Strings remedy{"recover"};  // etcd-agent's arguments
 
   [[nodiscard]] std::string text() const { return problem + ". Run `etcd-agent repair`"; }
 };

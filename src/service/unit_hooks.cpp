@@ -2,6 +2,8 @@
 
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
+#include "etcd_agent/datadir/binaries.hpp"
+#include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/datadir/memory.hpp"
 #include "etcd_agent/host/systemd.hpp"
 #include "last_words.hpp"
@@ -58,6 +60,10 @@ Result<> on_started(const control::Runtime& runtime) {
   if (const auto& started = launch.started) {
     remembered = datadir::note_served(runtime.site().state_dir, started->base_dir,
                                       {started->binary, started->version});
+    log::if_failed(datadir::write_version_file(started->data_dir, started->version));
+    if (const auto config = config::load_accepted(runtime.site().state_dir)) {
+      log::if_failed(datadir::keep_binary(*config, {started->binary, started->version}));
+    }
   }
   TRY(runtime.update([&](control::Records& records) {
     if (records.launch.process == launch.process && records.launch.phase == policy::Phase::starting) {

@@ -51,7 +51,8 @@ void apply_v2_entry(std::string_view entry, V2Keys& keys) {
 Result<Strings> find_v2_keys(const Path& data_dir) {
   V2Keys keys;
   std::uint64_t covered = 0;
-  for (const SnapFile& file : TRY(list_snaps(snap_dir(data_dir)))) {
+  const auto files = TRY(list_snaps(snap_dir(data_dir)));
+  for (const SnapFile& file : files) {
     // etcd too passes over a damaged one.
     if (const auto snap = read_snap(file.path)) {
       const Json tree =
