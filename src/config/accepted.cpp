@@ -27,6 +27,8 @@ JSON_FIELDS(Accepted, file, settings)
 
 Path accepted_path(const Path& state_dir) { return state_dir / "accepted.json"; }
 
+Path no_pid_file_marker(const Path& state_dir) { return state_dir / "no-pid-file"; }
+
 bool needs_restart(std::string_view key) {
   const auto in = [&](std::string_view prefix) { return key.starts_with(prefix); };
   return in("etcd.") || in("tls.client.") || in("tls.peer.") || in("tls.dir") || in("tls.disabled") ||
@@ -41,6 +43,8 @@ std::string digest_of(std::string_view text) {
 
 Result<> accept(const Config& config) {
   TRY(make_directories(config.site.state_dir));
+  const Path marker = no_pid_file_marker(config.site.state_dir);
+  TRY(config.agent.pid_file ? remove_file(marker) : write_atomically(marker, "", {.mode = 0644}));
   return save_document(accepted_path(config.site.state_dir), accepted_format,
                        Accepted{.file = config.file, .settings = config.settings});
 }
@@ -54,6 +58,8 @@ Result<Config> load_accepted(const Path& state_dir) {
 }
 
 Result<> forget_accepted(const Path& state_dir) { return remove_file(accepted_path(state_dir)); }
+
+bool wants_pid_file(const Path& state_dir) { return !is_present(no_pid_file_marker(state_dir)); }
 
 StartSettings start_settings(const Config& config) {
   StartSettings digests;

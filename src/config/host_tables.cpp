@@ -77,6 +77,7 @@ void read_host(Reader& in, Config& config) {
   in.read("role.initial_primary", config.role.initial_primary);
   in.read_word("agent.group", config.agent.group);
   in.read("agent.debug", config.agent.debug);
+  in.read("agent.pid_file", config.agent.pid_file);
   reject_on_volume(in, config, "agent.state_dir", config.site.state_dir);
   reject_on_volume(in, config, "agent.runtime_dir", config.site.runtime_dir);
 }

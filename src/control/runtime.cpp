@@ -21,7 +21,8 @@ Result<> update_pid_file(const config::Site& site, const Records& records) {
     return {};
   }
   const bool in_maintenance = records.operation && records.held() && records.wanted();
-  if (!in_maintenance && (!records.alive || records.launch.phase == policy::Phase::refused)) {
+  const bool nothing_runs = !records.alive || records.launch.phase == policy::Phase::refused;
+  if ((nothing_runs && !in_maintenance) || !config::wants_pid_file(site.state_dir)) {
     return remove_file(site.pid_file);
   }
   const pid_t pid = in_maintenance ? records.operation->process.pid : records.launch.process.pid;

@@ -76,6 +76,7 @@ struct Role {
 struct Agent {
   std::string group;  // may use the control socket, besides root
   bool debug = false;
+  bool pid_file = true;
 };
 
 // How systemd runs etcd.
