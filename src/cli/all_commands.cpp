@@ -5,6 +5,7 @@ namespace etcd_agent::cli {
 // In the order that --help shows.
 void add_all_commands(Commands& commands) {
   add_status_commands(commands);
+  add_doctor_command(commands);
   add_lifecycle_commands(commands);
   add_setup_commands(commands);
   add_import_command(commands);

@@ -64,6 +64,7 @@ void add_all_commands(Commands& commands);
 // One for each file of commands.
 void add_lifecycle_commands(Commands& commands);
 void add_status_commands(Commands& commands);
+void add_doctor_command(Commands& commands);
 void add_setup_commands(Commands& commands);
 void add_defrag_command(Commands& commands);
 void add_import_command(Commands& commands);

@@ -6,6 +6,7 @@ sources = files(
   'command.cpp',
   'completions.cpp',
   'defrag_command.cpp',
+  'doctor_command.cpp',
   'import_command.cpp',
   'lifecycle_commands.cpp',
   'manual_page.cpp',

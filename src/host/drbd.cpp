@@ -104,8 +104,22 @@ bool DrbdDevice::is_resyncing() const {
   return std::ranges::any_of(peers, [](const DrbdPeer& peer) { return is_resync_state(peer.replication); });
 }
 
-bool DrbdDevice::reaches_current_data() const {
-  return disk == "UpToDate" || std::ranges::any_of(peers, is_current_replica);
+std::optional<std::string> DrbdDevice::obstacle_to_taking_over() const {
+  if (!quorum) {
+    return "Reconnect it to enough peers for a quorum";
+  }
+  if (role == "Primary") {
+    return std::nullopt;
+  }
+  // A disk stays UpToDate when the link breaks, though the other host goes on writing.
+  if (!peers.empty() && std::ranges::none_of(peers, &DrbdPeer::is_connected)) {
+    return "This copy may lack the other host's writes; reconnect it";
+  }
+  if (disk != "UpToDate") {
+    return is_resyncing() ? "Wait for the resync to end"
+                          : "This host has no current copy; attach and resync its disk";
+  }
+  return std::nullopt;
 }
 
 bool DrbdDevice::is_redundant() const {

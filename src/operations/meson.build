@@ -4,6 +4,8 @@ sources = files(
   'backup.cpp',
   'check.cpp',
   'defrag.cpp',
+  'doctor.cpp',
+  'fingerprint.cpp',
   'host_files.cpp',
   'init.cpp',
   'install.cpp',

@@ -40,8 +40,8 @@ struct DrbdDevice {
   std::vector<DrbdPeer> peers;
 
   [[nodiscard]] bool is_resyncing() const;
-  // Whether it could be Primary and serve current data, from its own disk or a peer's.
-  [[nodiscard]] bool reaches_current_data() const;
+  // Why a Secondary could not, or should not, replace a Primary that died now; with the next step.
+  [[nodiscard]] std::optional<std::string> obstacle_to_taking_over() const;
   // Whether losing any one host would lose no write.
   [[nodiscard]] bool is_redundant() const;
   // "etcd is Primary and UpToDate; peer is Secondary and Inconsistent, resync 12%".

@@ -16,25 +16,25 @@ TEST(Drbd, DescribesEachStateOf84) {
   struct Case {
     std::string sample;
     std::string summary;
-    bool current;
+    bool could_take_over;
     bool redundant;
   };
   const std::vector<Case> cases{
       {"blank", "r0 is Secondary and Inconsistent; peer is Secondary and Inconsistent", false, false},
       {"sync-source", "r0 is Primary and UpToDate; peer is Secondary and Inconsistent, resync 0.0%", true,
        false},
-      {"sync-target", "r0 is Secondary and Inconsistent; peer is Primary and UpToDate, resync 0.2%", true,
+      {"sync-target", "r0 is Secondary and Inconsistent; peer is Primary and UpToDate, resync 0.2%", false,
        false},
       {"primary", "r0 is Primary and UpToDate; peer is Secondary and UpToDate", true, true},
       {"standalone", "r0 is Primary and UpToDate; peer is not connected (StandAlone)", true, false},
-      {"peer-lost", "r0 is Secondary and UpToDate; peer is not connected (Connecting)", true, false},
+      {"peer-lost", "r0 is Secondary and UpToDate; peer is not connected (Connecting)", false, false},
       {"diskless", "r0 is Primary and Diskless; peer is Secondary and UpToDate", true, false},
   };
   for (const auto& expected : cases) {
     const auto devices = drbd_sample("8.4-" + expected.sample);
     ASSERT_EQ(devices.size(), 1) << expected.sample;
     EXPECT_EQ(devices[0].summary(), expected.summary);
-    EXPECT_EQ(devices[0].reaches_current_data(), expected.current) << expected.sample;
+    EXPECT_EQ(!devices[0].obstacle_to_taking_over(), expected.could_take_over) << expected.sample;
     EXPECT_EQ(devices[0].is_redundant(), expected.redundant) << expected.sample;
     EXPECT_EQ(devices[0].is_resyncing(), expected.sample.starts_with("sync")) << expected.sample;
   }
