@@ -1,0 +1,1 @@
+"""Two guests with real DRBD and real Pacemaker; see docs/lab.md."""
