@@ -3,3 +3,4 @@ gmock = dependency('gmock', required: get_option('tests'))
 if gtest.found() and gmock.found()
   subdir('unit')
 endif
+subdir('fuzz')

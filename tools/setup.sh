@@ -11,8 +11,9 @@ PACKAGING_PACKAGES=(build-essential debhelper rpm)
 TEST_PACKAGES=(
   "${PACKAGING_PACKAGES[@]}"
   python3-pytest python3-pytest-timeout python3-pytest-xdist
-  e2fsprogs iproute2 mmdebstrap mount openssl rclone systemd-container time zstd
+  e2fsprogs iproute2 mmdebstrap mount openssl rclone strace systemd-container time zstd
 )
+FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev)
 LINT_PACKAGES=(black clang-format-19 clang-tidy-19 flake8 git mypy shellcheck)
 
 PYTHON=/usr/bin/python3 # Debian's, which sees the python3-* packages

@@ -70,6 +70,7 @@ void add_defrag_command(Commands& commands);
 void add_import_command(Commands& commands);
 void add_reference_commands(Commands& commands);
 void add_backup_commands(Commands& commands);
+void add_restore_commands(Commands& commands);
 void add_offsite_commands(Commands& commands);
 void add_certs_commands(Commands& commands);
 

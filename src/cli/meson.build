@@ -12,6 +12,7 @@ sources = files(
   'manual_page.cpp',
   'offsite_commands.cpp',
   'reference_commands.cpp',
+  'restore_commands.cpp',
   'setup_commands.cpp',
   'status_commands.cpp',
 )

@@ -38,6 +38,7 @@ Result<Config> interpret(Settings settings, const Path& file) {
   read_http(in, config);
   read_supervision(in, config);
   read_backup(in, config);
+  read_integrity(in, config);
   read_offsite(in, config);
   read_upkeep(in, config);
   TRY(in.finish());

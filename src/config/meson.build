@@ -7,6 +7,7 @@ sources = files(
   'etcd_table.cpp',
   'host_tables.cpp',
   'http_table.cpp',
+  'integrity_tables.cpp',
   'issuing_table.cpp',
   'outbound_tables.cpp',
   'parameters.cpp',

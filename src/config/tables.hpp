@@ -12,6 +12,7 @@ void read_outbound(Reader& in, Config& config);
 void read_http(Reader& in, Config& config);
 void read_supervision(Reader& in, Config& config);
 void read_backup(Reader& in, Config& config);
+void read_integrity(Reader& in, Config& config);
 void read_offsite(Reader& in, Config& config);
 void read_upkeep(Reader& in, Config& config);
 

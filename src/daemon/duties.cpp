@@ -7,6 +7,7 @@
 #include "offsite_duty.hpp"
 #include "ready_duty.hpp"
 #include "space_duty.hpp"
+#include "verify_duty.hpp"
 
 namespace etcd_agent::daemon {
 
@@ -14,6 +15,7 @@ Duties make_duties([[maybe_unused]] Agent& agent) {
   Duties duties;
   duties.push_back(make_backup_duty(agent));
   duties.push_back(make_space_duty(agent));
+  duties.push_back(make_verify_duty(agent));
   duties.push_back(make_drbd_duty(agent));
   duties.push_back(make_offsite_duty(agent));
   duties.push_back(make_http_duty(agent));

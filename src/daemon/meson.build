@@ -23,6 +23,7 @@ sources = files(
   'space_duty.cpp',
   'supervisor.cpp',
   'textfile_duty.cpp',
+  'verify_duty.cpp',
   'worker.cpp',
 )
 

@@ -4,7 +4,7 @@
 
 namespace etcd_agent::datadir {
 
-JSON_FIELDS(HostMemory, database, data_dir, data_version, binaries)
+JSON_FIELDS(HostMemory, database, raft_index, data_dir, data_version, binaries)
 
 constexpr int memory_format = 1;
 constexpr std::string_view memory_name = "host.json";
@@ -30,6 +30,9 @@ Result<> note_served(const Path& state_dir, const Path& base_dir, const Binary& 
     current.etcd_version = binary.version;
   }));
   return update_memory(state_dir, [&](HostMemory& memory) {
+    if (memory.database != manifest.identity) {
+      memory.raft_index = 0;
+    }
     memory.database = manifest.identity;
     memory.data_dir = manifest.live == "." ? base_dir : base_dir / manifest.live;
     memory.data_version = binary.version;

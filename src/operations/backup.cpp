@@ -1,7 +1,8 @@
 #include "etcd_agent/operations/backup.hpp"
 
+#include "etcd_agent/client/etcd.hpp"
 #include "etcd_agent/control/runtime.hpp"
-#include "etcd_agent/datadir/manifest.hpp"
+#include "etcd_agent/datadir/memory.hpp"
 
 namespace etcd_agent::operations {
 
@@ -34,7 +35,15 @@ Result<> record_backed_up(const config::Config& config, const backup::Identity& 
       manifest.backed_up_revision = revision;
     }
   }));
-  return {};
+  // Leases, users and roles make no revision, so only the raft index can show a repair that some are missing.
+  const control::Started& started = *records.launch.started;
+  const auto status = client::Etcd(started.endpoint).status(2s);
+  if (!status) return {};
+  return datadir::update_memory(config.site.state_dir, [&](datadir::HostMemory& memory) {
+    if (memory.database == datadir::Identity{started.database, started.generation}) {
+      memory.raft_index = status->raft_applied_index;
+    }
+  });
 }
 
 }  // namespace etcd_agent::operations

@@ -6,13 +6,20 @@ sources = files(
   'defrag.cpp',
   'doctor.cpp',
   'fingerprint.cpp',
+  'drill.cpp',
   'host_files.cpp',
   'init.cpp',
   'install.cpp',
   'installer.cpp',
+  'private_etcd.cpp',
+  'recover.cpp',
+  'remedy.cpp',
   'restart.cpp',
+  'restore.cpp',
   'survey.cpp',
   'trust.cpp',
+  'swap.cpp',
+  'verify.cpp',
 )
 
 fs = import('fs')

@@ -12,6 +12,7 @@
 #include "etcd_agent/config/backup.hpp"
 #include "etcd_agent/config/endpoint.hpp"
 #include "etcd_agent/config/http.hpp"
+#include "etcd_agent/config/integrity.hpp"
 #include "etcd_agent/config/issuing.hpp"
 #include "etcd_agent/config/offsite.hpp"
 #include "etcd_agent/config/settings.hpp"
@@ -147,6 +148,8 @@ struct Config {
   Http http;
   Metrics metrics;
   Backup backup;
+  Verify verify;
+  Repair repair;
   Offsite offsite;
   Proxy proxy;
   std::optional<Ready> ready;

@@ -12,6 +12,7 @@ namespace etcd_agent::datadir {
 
 struct HostMemory {
   std::optional<Identity> database;  // the last that served here
+  std::uint64_t raft_index = 0;      // that it had applied at some time: a WAL that ends sooner is not whole
   Path data_dir;
   std::optional<Version> data_version;
   std::vector<Path> binaries;  // that have served here, with links resolved

@@ -1,0 +1,166 @@
+#include "etcd_agent/backup/compare.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "etcd_agent/backup/unpack.hpp"
+#include "etcd_agent/store/database.hpp"
+
+namespace etcd_agent::backup {
+namespace {
+
+constexpr std::size_t examples_shown = 5;
+
+std::uint64_t digest_of(const store::KeyValue& item, bool deleted) {
+  std::uint64_t digest = std::hash<std::string_view>{}(item.key);
+  if (!deleted) {
+    for (const std::uint64_t part :
+         {std::uint64_t{std::hash<std::string_view>{}(item.value)},
+          static_cast<std::uint64_t>(item.create_revision), static_cast<std::uint64_t>(item.version),
+          static_cast<std::uint64_t>(item.lease)}) {
+      digest = (digest * 0x9E3779B97F4A7C15) ^ part;
+    }
+  }
+  return digest;
+}
+
+// A revision's record never changes, so the two sides are matched by revision.
+class Matcher {
+ public:
+  Result<> load(const store::BoltReader& db) {
+    summary_ = TRY(store::summarize(db));
+    TRY(store::check_database(db, [&](const store::Write& write) -> Result<> {
+      records_.push_back(
+          {{write.revision.main, write.revision.sub}, digest_of(write.item, write.revision.tombstone)});
+      return {};
+    }));
+    result_.records = std::ssize(records_);
+    return {};
+  }
+
+  Comparison take() { return std::move(result_); }
+
+  // Whether the chain's snapshot could be read.
+  Result<bool> match(Source& source, const Chain& chain, const Workshop& workshop) {
+    gone_.clear();
+    const auto matched = match_full(source, chain.full, workshop);
+    if (!matched) {
+      if (!store::is_damage(matched.error())) {
+        return std::unexpected(matched.error());
+      }
+      result_.unreadable.push_back(matched.error().message);
+      return false;
+    }
+    const Reached reached =
+        TRY(read_changes(source, chain, chain.full.revision, [&](const Change& change) -> Result<bool> {
+          std::int64_t sub = 0;
+          for (const Event& event : change.events) {
+            expect({.main = change.revision, .sub = sub++, .tombstone = event.deleted},
+                   {event.key, event.create_revision, event.mod_revision, event.version, event.value,
+                    event.lease});
+          }
+          return change.revision <= summary_.revision;
+        }));
+    if (!reached.obstacle.empty()) {
+      result_.unreadable.push_back(reached.obstacle);
+    }
+    // Had the backups ended before the compaction, they could not tell what it was right to remove.
+    if (reached.revision >= summary_.compacted) {
+      for (const auto& [key, revision] : gone_) {
+        report(key, revision, "is missing");
+      }
+    }
+    reached_ = reached.revision;
+    return true;
+  }
+
+  [[nodiscard]] std::int64_t reached() const { return reached_; }
+  [[nodiscard]] std::int64_t revision() const { return summary_.revision; }
+
+ private:
+  using Place = std::pair<std::int64_t, std::int64_t>;
+  struct Record {
+    Place place;
+    std::uint64_t digest = 0;
+    bool compared = false;
+  };
+
+  Result<> match_full(Source& source, const Full& full, const Workshop& workshop) {
+    const auto db = TRY(unpack_to_scratch(source, full, workshop));
+    // Nothing is taken from a snapshot until all of it has proved well formed.
+    TRY(during(full.name + " is damaged", store::check_database(db)));
+    return store::for_each_write(db, [&](const store::Write& write) -> Result<> {
+      expect(write.revision, write.item);
+      return {};
+    });
+  }
+
+  void expect(const store::Revision& revision, const store::KeyValue& item) {
+    if (revision.main > summary_.revision) {
+      return;
+    }
+    const bool compacted = revision.main <= summary_.compacted;
+    if (const auto earlier = gone_.find(item.key); earlier != gone_.end() && compacted) {
+      gone_.erase(earlier);
+    }
+    const Place place{revision.main, revision.sub};
+    const auto record = std::ranges::lower_bound(records_, place, {}, &Record::place);
+    if (record == records_.end() || record->place != place) {
+      if (!compacted) {
+        report(item.key, revision.main, "is missing");
+      } else if (!revision.tombstone) {
+        gone_.emplace(item.key, revision.main);
+      }
+    } else if (!std::exchange(record->compared, true)) {
+      ++result_.compared;
+      if (record->digest != digest_of(item, revision.tombstone)) {
+        report(item.key, revision.main, "differs from its backup");
+      }
+    }
+  }
+
+  void report(std::string_view key, std::int64_t revision, std::string_view what) {
+    std::string text = fmt::format("key {} at revision {} {}", one_line(key.substr(0, 200)), revision, what);
+    if (contains(result_.examples, text)) {
+      return;
+    }
+    ++result_.differences;
+    if (result_.examples.size() < examples_shown) {
+      result_.examples.push_back(std::move(text));
+    }
+  }
+
+  store::DatabaseSummary summary_;
+  std::deque<Record> records_;
+  // Records that the db lacks, which is right only if a compaction found a newer write of the key.
+  std::map<std::string, std::int64_t, std::less<>> gone_;
+  std::int64_t reached_ = 0;
+  Comparison result_;
+};
+
+}  // namespace
+
+Result<std::vector<Chain>> chains_of_history(Source& source, const Identity& identity) {
+  auto chains = TRY(source.chains());
+  std::erase_if(chains, [&](const Chain& chain) { return chain.identity != identity || chain.abandoned; });
+  std::ranges::stable_sort(chains, {}, [](const Chain& chain) { return chain.full.revision; });
+  return chains;
+}
+
+Result<Comparison> compare(const store::BoltReader& db, Source& source, const std::vector<Chain>& history,
+                           const Workshop& workshop) {
+  Matcher matcher;
+  TRY(matcher.load(db));
+  std::set<std::string> covered;  // timelines whose changes have been read to their end
+  for (const Chain& chain : history) {
+    const bool known = covered.contains(chain.timeline) && chain.full.revision <= matcher.reached();
+    if (!known && chain.full.revision <= matcher.revision() && TRY(matcher.match(source, chain, workshop))) {
+      covered.insert(chain.timeline);
+    }
+  }
+  return matcher.take();
+}
+
+}  // namespace etcd_agent::backup
