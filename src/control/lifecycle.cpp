@@ -207,12 +207,14 @@ Result<> end_volume_users(const Runtime& runtime, Instant deadline) {
 
 Result<> stop(const Runtime& runtime, Asker by, Instant deadline) {
   const bool noted = log::if_failed(runtime.update([&](Records& records) { want_stop(records, by); }));
-  TRY(during("cannot stop etcd", end_everything(runtime, deadline)));
-  const auto records = runtime.update([](Records& current) {
+  const auto ended = during("cannot stop etcd", end_everything(runtime, deadline));
+  // Left as `stopping`, a stuck etcd would pass the manager's audits for ever.
+  const auto records = runtime.update([&](Records& current) {
     if (!current.wanted()) {
-      enter(current.launch, Phase::none, "");
+      enter(current.launch, ended ? Phase::none : Phase::refused, ended ? "" : ended.error().message);
     }
   });
+  TRY(ended);
   if (noted && records && records->wanted()) {
     return fail("{} started etcd again during the stop", name_of(records->goal.by));
   }

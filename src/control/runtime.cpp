@@ -21,7 +21,8 @@ Result<> update_pid_file(const config::Site& site, const Records& records) {
     return {};
   }
   const bool in_maintenance = records.operation && records.held() && records.wanted();
-  const bool nothing_runs = !records.alive || records.launch.phase == policy::Phase::refused;
+  const bool nothing_runs =
+      !records.alive || (records.launch.phase == policy::Phase::refused && !records.launch.served);
   if ((nothing_runs && !in_maintenance) || !config::wants_pid_file(site.state_dir)) {
     return remove_file(site.pid_file);
   }

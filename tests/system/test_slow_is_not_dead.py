@@ -65,7 +65,7 @@ def test_a_long_stall_is_a_failure_and_a_stop_that_cannot_finish_says_so(contain
         "OCF_RESKEY_CRM_meta_timeout=2000 /usr/lib/ocf/resource.d/etcd-agent/etcd stop", check=False
     )
     assert stop.returncode == 1 and "disk" in stop.stderr
-    assert manager.action("status") != 3 and container.read(PID_FILE).strip() == str(pid)
+    assert manager.action("status") == 4 and container.read(PID_FILE).strip() == str(pid)
 
     container.run("fsfreeze --unfreeze /opt/etcd")
     assert manager.disable()
