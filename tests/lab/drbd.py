@@ -1,6 +1,5 @@
 """DRBD's awkward states, with the volume moved by hand and etcd driven as StarlingX's SM drives it."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -42,18 +41,12 @@ def resync_under_load_restarts_nothing(pair: Pair) -> None:
     pair.n2.run("drbdadm disk-options --c-plan-ahead=0 --resync-rate=10M etcd; drbdadm invalidate etcd")
     wait_drbd(guest, "a resync", lambda drbd: drbd["resyncing"] and drbd["peers"][0]["resync_percent"] > 0)
     pair.say(guest.status()["drbd"]["summary"])
-    guest.run(
-        "systemd-run --unit=load sh -c 'while :; do dd if=/dev/zero of=/opt/etcd/load bs=1M count=400 conv=fsync; done'"
-    )
-    seen = {}
-    deadline = time.monotonic() + 10 * pair.patience
-    while time.monotonic() < deadline:
-        status = guest.status()
-        seen[status["state"]] = status["reason"]
-        assert manager.action("status") == 0 and status["pid"] == pid, status
-        time.sleep(0.5)
-    pair.say(f"under load: {seen}")
-    guest.run("systemctl stop load; rm /opt/etcd/load")
+    with pair.n2.throttled("4mbit"):
+        guest.run("systemd-run dd if=/dev/zero of=/opt/etcd/load bs=1M count=100 conv=fsync")
+        status = guest.wait_state("degraded", timeout=guest.timeout)
+        pair.say(f"{status['reason']}; {status['warnings']}")
+        assert any("resyncing" in warning for warning in status["warnings"])
+        holds_for(lambda: manager.action("status") == 0, 8 * pair.patience, "SM's audit passes")
     pair.n2.run("drbdadm disk-options --c-plan-ahead=0 --resync-rate=500M etcd")
     pair.wait_redundant(guest)
     assert guest.wait_state("running", timeout=guest.timeout)["pid"] == pid

@@ -1,5 +1,6 @@
 """User-Mode Linux guests on a bridge. The caller has network and mount namespaces of its own."""
 
+import contextlib
 import os
 import re
 import shlex
@@ -7,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from support import Client, Host
@@ -113,6 +115,15 @@ class Guest(Host):
             except ProcessLookupError:
                 pass
             kernel.wait()
+
+    @contextlib.contextmanager
+    def throttled(self, rate: str) -> Iterator[None]:
+        """Limits what the guest receives."""
+        run(f"tc qdisc add dev {self.name} root tbf rate {rate} burst 128k latency 50ms".split())
+        try:
+            yield
+        finally:
+            run(f"tc qdisc delete dev {self.name} root".split())
 
     def open_shell(self, script: str) -> socket.socket:
         """Starts a script. The socket carries its output, and then a line with its exit status."""
