@@ -84,7 +84,7 @@ Result<Certificate> sign_draft(Draft draft, const Issuer* issuer) {
   const auto seconds = [](WallTime time) { return static_cast<std::time_t>(time.time_since_epoch() / 1s); };
   const WallTime expires =
       std::min(draft.expires, issuer != nullptr ? issuer->certificate.expires() : end_of_time);
-  const Certificate made(X509_new());
+  Certificate made(X509_new());
   X509* x509 = made.get();
   X509* parent = issuer != nullptr ? issuer->certificate.get() : x509;
   const Handle<BIGNUM, BN_free> serial(BN_new());
