@@ -56,6 +56,7 @@ foreach name : [
   'control',
   'datadir',
   'certs',
+  'cluster',
   'backup',
   'offsite',
   'operations',

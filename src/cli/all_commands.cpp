@@ -13,6 +13,7 @@ void add_all_commands(Commands& commands) {
   add_restore_commands(commands);
   add_certs_commands(commands);
   add_defrag_command(commands);
+  add_member_commands(commands);
   add_reference_commands(commands);
 }
 

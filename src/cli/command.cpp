@@ -12,12 +12,12 @@
 namespace etcd_agent::cli {
 
 Result<config::Config> Invocation::config() const {
-  return accepted_in.empty() ? config::load(config_file) : config::load_accepted(accepted_in);
+  return accepted_in.empty() ? config::load(config_file, instance) : config::load_accepted(accepted_in);
 }
 
 config::Site Invocation::site() const {
   const auto loaded = config();
-  return loaded ? loaded->site : config::salvage_site(config_file);
+  return loaded ? loaded->site : config::salvage_site(config_file, instance);
 }
 
 void Invocation::print(const Json& data, std::string_view text) const {
@@ -54,6 +54,7 @@ Commands::Commands() : app_("Keeps etcd serving, and its data whole.", "etcd-age
   app_.add_option("--config", invocation_.config_file, "The configuration file")
       ->type_name("FILE")
       ->capture_default_str();
+  app_.add_option("--instance", invocation_.instance, "One of several etcds on this host")->type_name("NAME");
   app_.add_option("--accepted", invocation_.accepted_in)->group("");
   app_.fallthrough();
   app_.require_subcommand(1);
@@ -106,7 +107,11 @@ int Commands::run(int argc, char** argv) {
   while (!command->get_subcommands().empty()) {
     command = command->get_subcommands().front();
   }
-  const Result<> result = actions_.at(command)(invocation_);
+  if (app_.count("--config") == 0) {
+    invocation_.config_file = config::file_of(invocation_.instance);
+  }
+  const Result<> named = config::check_instance_name(invocation_.instance);
+  const Result<> result = named ? actions_.at(command)(invocation_) : named;
   Invocation::progress("");
   if (!result) {
     std::cerr << result.error().message << '\n';

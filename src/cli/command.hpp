@@ -24,6 +24,7 @@ class Invocation {
   static void progress(std::string_view text);
 
   Path config_file{config::default_file};
+  std::string instance;
   Path accepted_in;  // a state directory, when the daemon or launch is the caller
   bool json = false;
   bool dry_run = false;
@@ -69,6 +70,7 @@ void add_setup_commands(Commands& commands);
 void add_defrag_command(Commands& commands);
 void add_import_command(Commands& commands);
 void add_reference_commands(Commands& commands);
+void add_member_commands(Commands& commands);
 void add_backup_commands(Commands& commands);
 void add_restore_commands(Commands& commands);
 void add_offsite_commands(Commands& commands);

@@ -60,7 +60,7 @@ Result<> reload(const Invocation& invocation) {
 
 Result<> run_daemon(Invocation& invocation) {
   std::error_code ignored;
-  auto ran = daemon::run(std::filesystem::absolute(invocation.config_file, ignored));
+  auto ran = daemon::run(std::filesystem::absolute(invocation.config_file, ignored), invocation.instance);
   invocation.exit_code = !ran && ran.error().number == EINVAL ? control::exit_refused : 0;
   return ran;
 }

@@ -10,6 +10,7 @@ sources = files(
   'import_command.cpp',
   'lifecycle_commands.cpp',
   'manual_page.cpp',
+  'member_commands.cpp',
   'offsite_commands.cpp',
   'reference_commands.cpp',
   'restore_commands.cpp',

@@ -68,6 +68,10 @@ StartSettings start_settings(const Config& config) {
       digests[key] = digest_of(value.text + join(value.items, "\n"));
     }
   }
+  // The other rows of the table matter only to a start.
+  if (config.cluster.has_several()) {
+    digests["cluster.members"] = digest_of(config.etcd.advertise_peer_urls.front().text());
+  }
   // etcd reads its own certificate for each connection, but its CAs only once.
   for (const Transport* transport : {&config.tls.client, &config.tls.peer}) {
     if (transport->require_client_certs) {

@@ -9,7 +9,10 @@ Endpoint Config::endpoint() const {
   // A loopback URL answers for this host alone, and outlasts a floating address.
   const auto local = std::ranges::find_if(etcd.client_urls, &Url::is_loopback);
   // A wildcard is left as it is: the client reaches it through loopback, and expects no name of it.
-  const Url& url = local == etcd.client_urls.end() ? etcd.client_urls.front() : *local;
+  return endpoint_at(local == etcd.client_urls.end() ? etcd.client_urls.front() : *local);
+}
+
+Endpoint Config::endpoint_at(const Url& url) const {
   Endpoint endpoint{.url = url.text(), .user = auth.user, .password_file = auth.password_file};
   if (url.secure) {
     endpoint.ca_file = tls.agent_ca_file;
@@ -31,6 +34,7 @@ std::string Config::where(const std::string& key) const {
 Result<Config> interpret(Settings settings, const Path& file) {
   Config config{.file = file, .settings = std::move(settings)};
   Reader in(config);
+  read_instance(in, config);
   read_etcd(in, config);
   read_host(in, config);
   read_tls(in, config);
@@ -45,17 +49,22 @@ Result<Config> interpret(Settings settings, const Path& file) {
   return config;
 }
 
-Site salvage_site(const Path& file) {
-  Config config{.settings = salvage_settings(file)};
+Site salvage_site(const Path& file, const std::string& instance) {
+  Config config{.settings = salvage_settings(file), .site = site_of(instance)};
   Reader in(config);
   read_site(in, config.site);
   return config.site;
 }
 
-Result<Config> load(const Path& file) {
+Result<Config> load(const Path& file, const std::string& instance) {
   std::error_code ignored;
   const Path full = std::filesystem::absolute(file, ignored);
-  return interpret(TRY(resolve_parameters(TRY(read_settings(full)))), full);
+  Settings settings = TRY(resolve_parameters(TRY(read_settings(full))));
+  settings.erase(std::string(instance_key));
+  if (!instance.empty()) {
+    settings[std::string(instance_key)] = {.text = instance, .origin = "--instance"};
+  }
+  return interpret(std::move(settings), full);
 }
 
 }  // namespace etcd_agent::config

@@ -19,6 +19,7 @@ void check_listeners(Reader& in, const std::string& key, const std::vector<Url>&
 void read_etcd(Reader& in, Config& config) {
   Etcd& etcd = config.etcd;
   in.read_word("etcd.name", etcd.name);
+  read_cluster(in, config);
   in.read("etcd.binary", etcd.binary);
   in.read("etcd.client_urls", etcd.client_urls);
   in.read("etcd.peer_urls", etcd.peer_urls);
@@ -26,6 +27,7 @@ void read_etcd(Reader& in, Config& config) {
   etcd.advertise_peer_urls = etcd.peer_urls;
   in.read("etcd.advertise_client_urls", etcd.advertise_client_urls);
   in.read("etcd.advertise_peer_urls", etcd.advertise_peer_urls);
+  fit_urls_to_cluster(in, config);
   in.read("etcd.allow_insecure", etcd.allow_insecure);
   in.read("etcd.log_file", etcd.log_file);
   in.read("etcd.flags", etcd.flags);

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <thread>
 
 #include "etcd_agent/base/json.hpp"
@@ -45,7 +44,8 @@ Result<> stop_unit(const std::string& unit, Instant deadline) {
 Result<> end_everything(const Runtime& runtime, Instant deadline) {
   const Launch launch = runtime.read().launch;
   const auto users_ended = end_volume_users(runtime, std::min(deadline, now() + 100ms));
-  const auto unit_ended = under_systemd(runtime) ? stop_unit(runtime.site().etcd_unit, deadline) : Result<>();
+  const auto unit_ended = under_systemd(runtime) ? stop_unit(runtime.site().etcd_unit, deadline)
+                                                 : end_launched(runtime, launch.process, 1s);
   if (!host::end_process(launch.process, grace_of(launch), deadline)) {
     return still_there("etcd", launch.process);
   }
@@ -113,6 +113,9 @@ Result<> start_for_manager(const Runtime& runtime, Instant deadline) {
 
 Strings helper_command(const config::Site& site, const std::string& verb) {
   Strings command{host::service_program(), "--runtime-dir", site.runtime_dir, "--state-dir", site.state_dir};
+  if (!site.instance.empty()) {
+    command.insert(command.begin() + 1, {"--instance", site.instance});
+  }
   if (!verb.empty()) {
     command.push_back(verb);
   }
@@ -234,9 +237,17 @@ Result<> withdraw_start(const Runtime& runtime, Instant deadline) {
   return reason ? during(*reason, end_everything(runtime, deadline)) : Result<>();
 }
 
-Result<> end_launched(const Launch& launch, host::ProcessId process, Instant deadline) {
-  const Duration grace = grace_of(launch);
-  return host::end_process(process, grace, deadline + grace) ? Result<>() : still_there("etcd", process);
+Result<> end_launched(const Runtime& runtime, host::ProcessId process, Duration patience) {
+  const Records records = runtime.read();
+  // etcd would hand over by itself, but only after it has lingered over its watches.
+  if (records.serving() && records.launch.started && records.launch.started->cluster_id != 0) {
+    log::if_failed(host::output_of(
+        {.arguments = {host::agent_program(), "--accepted", runtime.site().state_dir, "member", "hand-over"}},
+        2s));
+  }
+  const Duration grace = grace_of(records.launch);
+  return host::end_process(process, grace, now() + grace + patience) ? Result<>()
+                                                                     : still_there("etcd", process);
 }
 
 Result<> end_etcd(const Runtime& runtime, const Ending& ending, Instant deadline) {
@@ -246,9 +257,9 @@ Result<> end_etcd(const Runtime& runtime, const Ending& ending, Instant deadline
   }
   TRY(runtime.announce(ending));
   if (ending.cause == policy::Cause::hang) {
-    host::send_signal(ending.process, SIGKILL);
+    return host::end_process(ending.process, {}, deadline) ? Result<>() : still_there("etcd", ending.process);
   }
-  return end_launched(records.launch, ending.process, deadline);
+  return end_launched(runtime, ending.process, deadline - now());
 }
 
 Result<> restart(const Runtime& runtime, Asker by, Instant deadline) {

@@ -36,10 +36,10 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Asker, {{Asker::role, "role"},
                                      {Asker::systemctl, "systemctl"},
                                      {Asker::adoption, "adoption"}})
 JSON_FIELDS(Goal, want, by, serial, deadline)
-JSON_FIELDS(Started, binary, version, base_dir, data_dir, database, generation, flags, endpoint, settings,
-            log_file, log_offset, stop_grace, at, adopted)
-JSON_FIELDS(Launch, phase, note, process, goal_serial, since, started, served, cause, recent_restarts,
-            restarts)
+JSON_FIELDS(Started, binary, version, base_dir, data_dir, database, generation, cluster_id, flags, endpoint,
+            settings, log_file, log_offset, stop_grace, at, adopted)
+JSON_FIELDS(Launch, phase, note, process, goal_serial, since, started, served, awaits_cluster, cause,
+            recent_restarts, restarts)
 JSON_FIELDS(Ending, process, cause, reason)
 JSON_FIELDS(OperationRecord, name, process, holds_etcd, pauses_etcd, released_etcd)
 

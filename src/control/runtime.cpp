@@ -63,7 +63,8 @@ policy::Facts Records::facts() const {
   return {.goal = goal.want,
           .asked_by = std::string(name_of(goal.by)),
           .deadline = goal.deadline,
-          .phase = launch.phase,
+          .phase = launch.awaits_cluster && launch.phase == policy::Phase::checking ? policy::Phase::waiting
+                                                                                    : launch.phase,
           .note = launch.note,
           .pid = launch.process.pid,
           .alive = alive,

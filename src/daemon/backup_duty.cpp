@@ -19,10 +19,10 @@ class BackupDuty : public Duty {
   }
 
   void update() override {
-    const auto& [status, records] = agent_.situation;
+    const auto& [takes_backups, status, records] = agent_.situation;
     // An open watch delays the shutdown of recent etcd releases, so it goes at the first sign of one.
-    if (!agent_.config.backup.enabled || !records.serving() || !records.launch.started || records.held() ||
-        status.state == policy::State::stopping) {
+    if (!agent_.config.backup.enabled || !takes_backups || !records.serving() || !records.launch.started ||
+        records.held() || status.state == policy::State::stopping) {
       session_.reset();
       return;
     }
@@ -42,8 +42,9 @@ class BackupDuty : public Duty {
     if (!session_) {
       const bool enabled = agent_.config.backup.enabled;
       json["state"] = enabled ? "idle" : "off";
-      report.line("backup",
-                  enabled ? "idle, since etcd is not serving here" : "off (backup.enabled = false)");
+      const std::string why =
+          agent_.situation.takes_backups ? "etcd is not serving here" : "the leader takes them";
+      report.line("backup", enabled ? "idle, since " + why : "off (backup.enabled = false)");
       return;
     }
     const auto progress = session_->keeper.progress();

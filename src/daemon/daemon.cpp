@@ -22,8 +22,9 @@ namespace {
 constexpr Duration time_to_install = 80s;
 
 // In a child, because adopting a running etcd touches the volume.
-host::Command install_command(const Path& config_file) {
-  return {.arguments = {host::agent_program(), "--config", config_file, "install", "--for-daemon"}};
+host::Command install_command(const Path& config_file, const config::Site& site) {
+  return {.arguments = {host::agent_program(), "--config", config_file, "--instance", site.instance,
+                        "install", "--for-daemon"}};
 }
 
 // All that it said, since a configuration's problems come one a line.
@@ -54,6 +55,8 @@ class Daemon {
         supervisor_(agent_, std::move(record_changes), [this] { update_duties(); }),
         server_(loop_, control::socket_path(agent_.runtime.site()), std::bind_front(&Daemon::handle, this)) {
     agent_.full_status = [this] { return status(); };
+    agent_.update_duties = [this] { update_duties(); };
+    agent_.probe_now = [this] { supervisor_.probe_now(); };
   }
 
   Result<> run(const std::string& config_problem, bool accepted) {
@@ -149,13 +152,14 @@ class Daemon {
         begin_reload();
       }
     };
-    if (const auto edited = config::load(config_file_); !edited) {
+    if (const auto edited = config::load(config_file_, agent_.runtime.site().instance); !edited) {
       finish(edited.error().message);
     } else if (edited->site != agent_.runtime.site()) {
       finish(
           "agent.runner, agent.state_dir and agent.runtime_dir change only with etcd and the daemon stopped");
     } else {
-      reloading_ = agent_.run_command(install_command(config_file_), {.timeout = time_to_install},
+      reloading_ = agent_.run_command(install_command(config_file_, agent_.runtime.site()),
+                                      {.timeout = time_to_install},
                                       [finish](const auto& finished) { finish(failure_of(finished)); });
     }
   }
@@ -214,10 +218,10 @@ class Daemon {
 
 }  // namespace
 
-Result<> run(const Path& config_file) {
+Result<> run(const Path& config_file, const std::string& instance) {
   ::mallopt(M_ARENA_MAX, 1);  // the threads are idle nearly always, and each arena costs memory
   std::signal(SIGHUP, SIG_IGN);
-  const control::Runtime runtime(config::salvage_site(config_file));
+  const control::Runtime runtime(config::salvage_site(config_file, instance));
   const config::Site& site = runtime.site();
   TRY(runtime.create());
   const auto only_daemon = lock_file(runtime.path("daemon.lock"), now() + 1s);
@@ -232,10 +236,11 @@ Result<> run(const Path& config_file) {
 
   // A bad edit must not keep the probes away: run on the last accepted configuration, or just to say what is
   // wrong.
-  const std::string problem = failure_of(host::run(install_command(config_file), time_to_install));
+  const std::string problem = failure_of(host::run(install_command(config_file, site), time_to_install));
   auto config = config::load_accepted(site.state_dir);
   const bool accepted = config.has_value();
-  if (!accepted && (site.runner == config::Runner::process || !(config = config::load(config_file)))) {
+  if (!accepted &&
+      (site.runner == config::Runner::process || !(config = config::load(config_file, instance)))) {
     return std::unexpected(Error{problem.empty() ? config.error().message : problem, EINVAL});
   }
   log::open("etcd-agent", config->agent.debug ? log::Level::debug : log::Level::info);

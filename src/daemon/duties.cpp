@@ -1,5 +1,6 @@
 #include "backup_duty.hpp"
 #include "certs_duty.hpp"
+#include "cluster_duty.hpp"
 #include "drbd_duty.hpp"
 #include "duty.hpp"
 #include "hooks_duty.hpp"
@@ -13,6 +14,7 @@ namespace etcd_agent::daemon {
 
 Duties make_duties([[maybe_unused]] Agent& agent) {
   Duties duties;
+  duties.push_back(make_cluster_duty(agent));  // first, since it says who takes the backups
   duties.push_back(make_backup_duty(agent));
   duties.push_back(make_space_duty(agent));
   duties.push_back(make_verify_duty(agent));

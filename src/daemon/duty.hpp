@@ -14,6 +14,7 @@
 namespace etcd_agent::daemon {
 
 struct Situation {
+  bool takes_backups = true;  // in a cluster, one member does
   policy::Status status;
   control::Records records;  // when serving(), launch.started has the endpoint, version and database
 };
@@ -53,6 +54,8 @@ class Agent {
   const control::Runtime runtime;
   Situation situation;
   std::function<Json()> full_status;
+  Callback update_duties;  // after one of them has changed the situation
+  Callback probe_now;      // after one of them has mended something
 
  private:
   std::vector<std::shared_ptr<void>> children_;

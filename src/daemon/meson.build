@@ -3,6 +3,7 @@ sources = files(
   'agent.cpp',
   'backup_duty.cpp',
   'certs_duty.cpp',
+  'cluster_duty.cpp',
   'control_server.cpp',
   'courier.cpp',
   'daemon.cpp',

@@ -4,6 +4,7 @@
 
 #include "etcd_agent/certs/survey.hpp"
 #include "etcd_agent/client/http.hpp"
+#include "etcd_agent/cluster/survey.hpp"
 #include "etcd_agent/daemon/daemon.hpp"
 #include "etcd_agent/host/changes.hpp"
 #include "etcd_agent/host/child.hpp"
@@ -53,9 +54,11 @@ ProbeResult judge_alarms(const std::vector<client::Alarm>& alarms) {
 
 }  // namespace
 
-Probe::Probe(host::ProcessId process, config::Endpoint endpoint, Path state_dir)
-    : process_(process),
-      endpoint_(std::move(endpoint)),
+Probe::Probe(const control::Launch& launch, Path state_dir)
+    : process_(launch.process),
+      is_member_(launch.started && launch.started->cluster_id != 0),
+      has_served_(launch.served),
+      endpoint_(launch.started ? launch.started->endpoint : config::Endpoint{}),
       state_dir_(std::move(state_dir)),
       etcd_(endpoint_, &cancellation_) {}
 
@@ -68,7 +71,39 @@ ProbeResult Probe::run(ProbeKind kind, const config::Probe& rules) {
   } else {
     earlier_.reset();
   }
+  // Once it has served, a member reads without a quorum, so a silence there is its own.
+  if (is_member_ && result.answer != ProbeResult::Answer::good &&
+      (!has_served_ || kind == ProbeKind::readiness)) {
+    blame_cluster(kind, result);
+  }
   return result;
+}
+
+// A member that has had no quorum since it started answers at its peer port only.
+void Probe::blame_cluster(ProbeKind kind, ProbeResult& result) const {
+  const auto config = config::load_accepted(state_dir_);
+  const policy::ClusterView view =
+      config ? cluster::survey(*config, 1s, &cancellation_) : policy::ClusterView{};
+  const policy::Member* own = config ? view.find_named(config->etcd.name) : nullptr;
+  if (own == nullptr || !own->reachable) {
+    return;
+  }
+  if (!view.majority_is_reachable()) {
+    result.detail = fmt::format(
+        "the cluster has no quorum; unreachable: {}. Bring them back or, if they are lost for good, run "
+        "`etcd-agent member recover`",
+        join(view.unreachable(), ", "));
+  } else if (kind == ProbeKind::startup) {
+    result.excuse = policy::Excuse::busy;
+    return;
+  } else if (own->learner || !has_served_) {
+    result.detail = "this member is catching up with the cluster";
+  } else if (view.leader() == nullptr) {
+    result.detail = "the cluster has no leader";
+  } else {
+    return;
+  }
+  result.answer = ProbeResult::Answer::impaired;
 }
 
 ProbeResult Probe::ask(ProbeKind kind, const config::Probe& rules) {
@@ -161,7 +196,7 @@ policy::Status probe_once(const control::Records& records, const Path& state_dir
   }
   // Several short tries, as the daemon makes, so that /proc is sampled more than once.
   const config::Probes rules;
-  Probe probe(records.launch.process, records.launch.started->endpoint, state_dir);
+  Probe probe(records.launch, state_dir);
   const Instant deadline = now() + rules.hang_after;
   ProbeResult result;
   do {

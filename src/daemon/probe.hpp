@@ -9,8 +9,8 @@ namespace etcd_agent::daemon {
 
 class Probe {
  public:
-  // The configuration accepted in `state_dir` says where the certificates are.
-  Probe(host::ProcessId process, config::Endpoint endpoint, Path state_dir);
+  // The configuration accepted in `state_dir` is read only to explain a failure.
+  Probe(const control::Launch& launch, Path state_dir);
 
   policy::ProbeResult run(policy::ProbeKind kind, const config::Probe& rules);
   // From any thread.
@@ -21,6 +21,7 @@ class Probe {
   policy::ProbeResult ask_over_http(policy::ProbeKind kind, const config::Probe& rules);
   [[nodiscard]] policy::ProbeResult interpret(const client::CallError& error) const;
   policy::Excuse find_excuse();
+  void blame_cluster(policy::ProbeKind kind, policy::ProbeResult& result) const;
 
   struct Sample {
     host::Activity activity;
@@ -28,6 +29,8 @@ class Probe {
   };
 
   host::ProcessId process_;
+  bool is_member_;
+  bool has_served_;
   config::Endpoint endpoint_;
   Path state_dir_;
   certs::Watch certificates_{state_dir_};

@@ -17,8 +17,7 @@ void Prober::follow(bool started) {
   const host::ProcessId target =
       records.wanted() && records.etcd_runs() ? records.launch.process : host::ProcessId{};
   const config::Endpoint& endpoint = records.launch.started ? records.launch.started->endpoint : endpoint_;
-  if (target == target_ && endpoint == endpoint_ && started == started_ &&
-      (started || announced_ == records.serving())) {
+  if (target == target_ && endpoint == endpoint_ && started == started_ && announced_ == records.serving()) {
     return;
   }
   target_ = target;
@@ -44,7 +43,7 @@ void Prober::probe_readiness_now() {
 
 void Prober::begin(Lane& lane, policy::ProbeKind kind) {
   lane.kind = kind;
-  lane.probe = std::make_shared<Probe>(target_, endpoint_, agent_.runtime.site().state_dir);
+  lane.probe = std::make_shared<Probe>(agent_.situation.records.launch, agent_.runtime.site().state_dir);
   lane.timer =
       agent_.loop.after(policy::rules_for(agent_.config.probes, kind).delay, [this, &lane] { send(lane); });
 }

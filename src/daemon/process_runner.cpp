@@ -25,8 +25,7 @@ class ProcessRunner final : public Duty {
 
   // etcd ends with the agent, and the goal stays for the next one.
   ~ProcessRunner() override {
-    const control::Launch launch = agent_.runtime.read().launch;
-    log::if_failed(control::end_launched(launch, launch.process, now() + 1s));
+    log::if_failed(control::end_launched(agent_.runtime, agent_.runtime.read().launch.process, 1s));
   }
 
   void update() override {

@@ -14,6 +14,7 @@ class Supervisor {
   void refresh();
   // While there is one, the host files may be missing, so the role starts nothing.
   void set_install_problem(std::string problem) { install_problem_ = std::move(problem); }
+  void probe_now() { prober_.probe_readiness_now(); }
   void report(const Report& report) const { prober_.report(report); }
 
  private:

@@ -37,6 +37,10 @@ Result<std::optional<Version>> data_version(const Location& location) {
     recorded = manifest->etcd_version;
   }
   const auto in_db = read_cluster_version(location.data_dir);
+  // A cluster keeps the old version until its last member has been upgraded.
+  if (location.manifest && location.manifest->member && recorded && recorded > in_db) {
+    return recorded;
+  }
   const auto agrees = [&](const std::optional<Version>& version) {
     return version && (!in_db || version->series() == in_db->series());
   };

@@ -122,6 +122,8 @@ Result<Soundness> check_soundness(const Path& data_dir, Depth depth) {
     wal = TRY(store::scan_wal(segments, scope));
     problem = TRY(find_mismatch(data_dir, db, segments, wal, scope));
   }
+  found.ids = wal.ids;
+  found.members = content.members;
   found.raft_index = wal.last_index;
   if (problem.empty() && wal.last_index == 0) {
     problem = "the WAL has no entries that can be read";

@@ -76,6 +76,15 @@ std::string url_list(const std::vector<Url>& urls, std::string_view each_after =
   return join(texts, ",");
 }
 
+std::string founders(const config::Config& config) {
+  Strings entries;
+  for (const auto& [name, url] : config.cluster.members) {
+    entries.push_back(name + "=" + url.text());
+  }
+  return entries.empty() ? url_list(config.etcd.advertise_peer_urls, config.etcd.name + "=")
+                         : join(entries, ",");
+}
+
 void add_transport(FlagMap& flags, const std::string& prefix, const config::Transport& transport) {
   if (!transport.cert_file.empty()) {
     flags[prefix + "cert-file"] = transport.cert_file;
@@ -116,7 +125,9 @@ Result<> add_chosen(FlagMap& flags, Strings& gates, Version version, const std::
 
 Result<> add_defaults(FlagMap& flags, const config::Config& config, const Circumstances& circumstances) {
   // A lone member spends most of its start waiting for its own election.
-  if (!flags.contains("heartbeat-interval") && !flags.contains("election-timeout")) {
+  if (config.cluster.has_several() || circumstances.has_peers) {
+    flags.emplace("pre-vote", "true");  // a returning member then forces no election; the default from 3.5
+  } else if (!flags.contains("heartbeat-interval") && !flags.contains("election-timeout")) {
     flags.insert({{"heartbeat-interval", "10"}, {"election-timeout", "50"}});
   }
   const auto number = [&](const std::string& name, std::int64_t stock) {
@@ -162,6 +173,7 @@ Result<Strings> render(const config::Config& config, const Circumstances& circum
     return fail("{}: etcd {} is not supported. Use 3.4 to 3.7", config.where("etcd.binary"), version.text());
   }
   const config::Etcd& etcd = config.etcd;
+  const bool joins = !circumstances.joined_cluster.empty();
   FlagMap flags{
       {"name", etcd.name},
       {"data-dir", circumstances.data_dir},
@@ -169,9 +181,9 @@ Result<Strings> render(const config::Config& config, const Circumstances& circum
       {"advertise-client-urls", url_list(etcd.advertise_client_urls)},
       {"listen-peer-urls", url_list(etcd.peer_urls)},
       {"initial-advertise-peer-urls", url_list(etcd.advertise_peer_urls)},
-      {"initial-cluster", url_list(etcd.advertise_peer_urls, etcd.name + "=")},
+      {"initial-cluster", joins ? circumstances.joined_cluster : founders(config)},
       // With "existing", etcd itself refuses an empty directory.
-      {"initial-cluster-state", circumstances.first_start ? "new" : "existing"},
+      {"initial-cluster-state", circumstances.first_start && !joins ? "new" : "existing"},
   };
   add_transport(flags, "", config.tls.client);
   add_transport(flags, "peer-", config.tls.peer);

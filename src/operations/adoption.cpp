@@ -70,6 +70,8 @@ Result<> adopt_process(const config::Config& config, const RunningEtcd& etcd) {
   started.data_dir = location.data_dir;
   started.database = identity.uuid;
   started.generation = identity.generation;
+  started.cluster_id =
+      config.cluster.has_several() ? TRY(client::Etcd(started.endpoint).status(10s)).cluster_id : 0;
   started.adopted = true;
   TRY(control::Runtime(config.site).update([&](control::Records& records) {
     control::want_run(records, control::Asker::adoption);

@@ -1,6 +1,7 @@
 #include "etcd_agent/operations/check.hpp"
 
 #include "etcd_agent/certs/survey.hpp"
+#include "etcd_agent/config/instance.hpp"
 #include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/datadir/layout.hpp"
 #include "etcd_agent/datadir/memory.hpp"
@@ -24,6 +25,7 @@ Result<datadir::Binary> likely_binary(const config::Config& config, std::optiona
 }  // namespace
 
 Result<Checked> check_configuration(const config::Config& config) {
+  TRY(config::check_against_other_instances(config));
   Checked checked{.binary = TRY(during(config.where("etcd.binary"),
                                        likely_binary(config, memory_of(config).data_version)))};
   const Strings flags =

@@ -1,5 +1,6 @@
 #include "etcd_agent/operations/defrag.hpp"
 
+#include "etcd_agent/cluster/changes.hpp"
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/control/operation.hpp"
 #include "etcd_agent/flags/flags.hpp"
@@ -157,7 +158,11 @@ Result<Defragged> defragment(const config::Config& config, const DefragRequest& 
   }
   Defragmenter defragmenter(config, *records.launch.started);
   TRY(defragmenter.look());
-  return operation ? defragmenter.run(*operation, request.without_backup) : defragmenter.preview();
+  if (!operation) {
+    return defragmenter.preview();
+  }
+  const cluster::Turn turn = TRY(during("cannot defragment", cluster::Turn::take(config, 1min)));
+  return defragmenter.run(*operation, request.without_backup);
 }
 
 }  // namespace etcd_agent::operations

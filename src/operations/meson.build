@@ -1,4 +1,4 @@
-uses = [module['control'], module['datadir'], module['certs'], module['offsite']]
+uses = [module['control'], module['datadir'], module['certs'], module['cluster'], module['offsite']]
 sources = files(
   'adoption.cpp',
   'backup.cpp',
@@ -16,6 +16,9 @@ sources = files(
   'remedy.cpp',
   'restart.cpp',
   'restore.cpp',
+  'members.cpp',
+  'restart.cpp',
+  'seat.cpp',
   'survey.cpp',
   'trust.cpp',
   'swap.cpp',

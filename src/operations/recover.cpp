@@ -89,6 +89,12 @@ Result<Remedy> repair(const config::Config& config, const RepairRequest& request
     record_outcome(config.site, Check::verify, "");
     return Remedy{.revision = found.revision, .known_revision = found.revision};
   }
+  if (config.cluster.has_several()) {
+    return fail(
+        "{}. A member is mended from its cluster: run `etcd-agent member replace {}` or, if the others are "
+        "lost, `etcd-agent restore`",
+        join(found.problems, "; "), config.etcd.name);
+  }
   if (!request.dry_run) {
     if (found.live) {
       TRY(agree({.problems = found.problems,
@@ -130,7 +136,8 @@ Result<> recover(const config::Config& config) {
   TRY(settle_intent(config, operation));
   const datadir::Location location = TRY(datadir::adopt(config));
   const std::string problem = location.manifest ? TRY(obstacle_to_start(location)) : "";
-  if (problem.empty()) {
+  // A member heals from its cluster, never from what this host has.
+  if (problem.empty() || config.cluster.has_several()) {
     return {};
   }
 

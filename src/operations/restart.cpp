@@ -1,5 +1,6 @@
 #include "etcd_agent/operations/restart.hpp"
 
+#include "etcd_agent/cluster/changes.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
 #include "etcd_agent/host/child.hpp"
 
@@ -8,7 +9,11 @@ namespace etcd_agent::operations {
 Result<> restart(const control::Runtime& runtime, Instant deadline) {
   const control::Records before = runtime.read();
   const auto config = config::load_accepted(runtime.site().state_dir);
-  if (!config || config->restart.command.empty() || !before.etcd_runs()) {
+  if (!config || !before.etcd_runs()) {
+    return control::restart(runtime, control::Asker::command, deadline);
+  }
+  const cluster::Turn turn = TRY(during("cannot restart", cluster::Turn::take(*config, 20s)));
+  if (config->restart.command.empty()) {
     return control::restart(runtime, control::Asker::command, deadline);
   }
   TRY(during("restart.command failed",

@@ -13,6 +13,7 @@
 #include "etcd_agent/offsite/source.hpp"
 #include "etcd_agent/operations/recover.hpp"
 #include "etcd_agent/operations/verify.hpp"
+#include "etcd_agent/policy/membership.hpp"
 #include "etcd_agent/store/database.hpp"
 #include "etcd_agent/store/paths.hpp"
 
@@ -116,7 +117,9 @@ Result<std::unique_ptr<backup::Source>> open_backups(const config::Config& confi
 store::Member new_member(const config::Config& config) {
   std::random_device random;
   std::uniform_int_distribution<std::uint64_t> id(1);
-  store::Member member{.ids = {.member = id(random), .cluster = id(random)}, .name = config.etcd.name};
+  const auto earlier = control::Runtime(config.site).read().launch.started;
+  const std::uint64_t cluster = policy::successor_cluster_id(wall_now(), earlier ? earlier->cluster_id : 0);
+  store::Member member{.ids = {.member = id(random), .cluster = cluster}, .name = config.etcd.name};
   const config::Etcd& etcd = config.etcd;
   for (const Url& url : etcd.advertise_peer_urls.empty() ? etcd.peer_urls : etcd.advertise_peer_urls) {
     member.peer_urls.push_back(url.text());

@@ -47,6 +47,11 @@ std::string side_prefix(const config::Config& config, const Path& data_dir) {
   return real.native() + (real == resolve(config.data.base_dir) || is_mount_point(real) ? "/" : ".");
 }
 
+Path kept_dir(const config::Config& config, const Path& data_dir) {
+  const std::string prefix = side_prefix(config, data_dir);
+  return prefix + unused_kept_suffix(prefix);
+}
+
 Result<Staging> Staging::create(const config::Config& config, const Path& data_dir) {
   Staging staging(side_prefix(config, data_dir).append(staging_suffix));
   TRY(staging.clear());

@@ -1,6 +1,7 @@
 uses = [module['config']]
 sources = files(
   'backups.cpp',
+  'membership.cpp',
   'probes.cpp',
   'restart.cpp',
   'space.cpp',

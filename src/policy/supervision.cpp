@@ -15,7 +15,9 @@ void take_facts(Supervision& state, const Facts& facts, const config::Probes& ru
     state.killed = false;
   }
   // Silence during the agent's own pause says nothing about what follows it.
-  if (state.facts.operation_pauses_etcd && !facts.operation_pauses_etcd) {
+  // Nor does a member's wait for its quorum.
+  if ((state.facts.operation_pauses_etcd && !facts.operation_pauses_etcd) ||
+      (state.facts.phase == Phase::starting && facts.phase == Phase::serving && state.health.started)) {
     state.health = {.started = state.health.started};
   }
   // etcd says that it is ready only after a commit, which is more than the gRPC startup probe shows.

@@ -41,7 +41,8 @@ class Launcher {
       TRY(wait_for_turn());
       const config::Config config = TRY(accepted_config());
       TRY(wait_for_surroundings(config));
-      if (!TRY(enter_unless_held(Phase::checking, "the checks before a start are under way"))) {
+      if (!TRY(enter_unless_held(Phase::checking,
+                                 awaited_.empty() ? "the checks before a start are under way" : awaited_))) {
         continue;
       }
       const Records records = runtime_.read();
@@ -52,6 +53,8 @@ class Launcher {
                            .operation_vouches = records.operation && records.operation->released_etcd})));
       if (const auto* ready = std::get_if<Ready>(&prepared)) {
         TRY(commit_and_exec(config, *ready));
+      } else if (const auto* wait = std::get_if<Wait>(&prepared)) {
+        TRY(wait_for_cluster(wait->reason));
       } else if (const auto& trouble = std::get<Trouble>(prepared); records.operation) {
         TRY(wait_for_operation(trouble));
       } else if (std::exchange(recovered, true)) {
@@ -99,6 +102,7 @@ class Launcher {
       records.launch.process = host::this_process();
       records.launch.goal_serial = records.goal.serial;
       records.launch.served = false;
+      records.launch.awaits_cluster = false;
       if (!is_restart_) {
         records.launch.recent_restarts.clear();
       }
@@ -166,6 +170,16 @@ class Launcher {
     return {};
   }
 
+  Result<> wait_for_cluster(const std::string& reason) {
+    const bool is_news = std::exchange(awaited_, reason) != reason;
+    patience_ = is_news ? 200ms : std::min<Duration>(patience_ + 100ms, 2s);
+    TRY(runtime_.update([&](Records& records) { records.launch.awaits_cluster = true; }));
+    TRY(enter(Phase::waiting, reason));
+    TRY(runtime_.wait_until(now() + patience_,
+                            [](const Records& records) { return records.held() || !records.wanted(); }));
+    return {};
+  }
+
   Result<> wait_for_surroundings(const config::Config& config) {
     if (check_surroundings(config)) {
       return {};
@@ -200,6 +214,7 @@ class Launcher {
     const Records records = TRY(runtime_.update([&](Records& current) {
       if (current.wanted() && !current.held()) {
         current.launch.started = ready.started;
+        current.launch.awaits_cluster = false;
         control::enter(current.launch, Phase::starting, "etcd is starting");
       }
     }));
@@ -234,6 +249,8 @@ class Launcher {
 
   const control::Runtime& runtime_;
   control::Launch previous_;
+  std::string awaited_;
+  Duration patience_{};
   bool is_restart_ = false;
   bool by_role_ = false;
   bool surroundings_missing_ = false;

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int exit_usage = 2;
 constexpr std::string_view usage =
-    "usage: etcd-agent-service [--runtime-dir DIR] [--state-dir DIR] [--timeout DURATION]\n"
+    "usage: etcd-agent-service [--instance NAME] [--runtime-dir DIR] [--state-dir DIR] [--timeout DURATION]\n"
     "           start|stop|restart|try-restart|force-reload|status";
 
 struct Arguments {
@@ -26,15 +26,21 @@ struct Arguments {
 };
 
 Result<Arguments> parse_arguments(int argc, char** argv) {
-  constexpr std::array<option, 4> options{{{"runtime-dir", required_argument, nullptr, 'r'},
+  constexpr std::array<option, 5> options{{{"instance", required_argument, nullptr, 'i'},
+                                           {"runtime-dir", required_argument, nullptr, 'r'},
                                            {"state-dir", required_argument, nullptr, 's'},
                                            {"timeout", required_argument, nullptr, 't'}}};
   Arguments arguments;
+  std::optional<Path> runtime_dir;
+  std::optional<Path> state_dir;
   for (int letter = 0; (letter = ::getopt_long(argc, argv, "", options.data(), nullptr)) != -1;) {
-    if (letter == 'r') {
-      arguments.site.runtime_dir = optarg;
+    if (letter == 'i') {
+      TRY(config::check_instance_name(optarg));
+      arguments.site = config::site_of(optarg);
+    } else if (letter == 'r') {
+      runtime_dir = optarg;
     } else if (letter == 's') {
-      arguments.site.state_dir = optarg;
+      state_dir = optarg;
     } else if (letter == 't') {
       arguments.timeout = TRY(parse_duration(optarg));
     } else {
@@ -45,6 +51,8 @@ Result<Arguments> parse_arguments(int argc, char** argv) {
     return fail("{}", usage);
   }
   arguments.verb = argv[optind];
+  arguments.site.runtime_dir = runtime_dir.value_or(arguments.site.runtime_dir);
+  arguments.site.state_dir = state_dir.value_or(arguments.site.state_dir);
   if (is_present(arguments.site.runtime_dir / control::process_runner_marker)) {
     arguments.site.runner = config::Runner::process;
   }

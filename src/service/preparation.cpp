@@ -16,6 +16,7 @@
 #include "etcd_agent/datadir/soundness.hpp"
 #include "etcd_agent/flags/flags.hpp"
 #include "etcd_agent/host/child.hpp"
+#include "seating.hpp"
 
 namespace etcd_agent::service {
 namespace {
@@ -99,11 +100,22 @@ Strings environment_for_etcd(const config::Config& config) {
 }  // namespace
 
 Result<Preparation> prepare(const config::Config& config, const Occasion& occasion) {
+  if (const auto manifest = TRY(datadir::read_manifest(config.data.base_dir));
+      manifest && manifest->intent && !occasion.operation_vouches) {
+    return Trouble{fmt::format("this volume has an unfinished {}", manifest->intent->kind)};
+  }
+  const bool is_member = config.cluster.has_several();
+  Seat seat;
+  if (is_member) {
+    // A member needs the cluster's CA even to ask, and one of its own would be no use.
+    TRY(prepare_certificates(config, false, occasion.died_starting));
+    seat = TRY(take_seat(config, occasion));
+    if (!seat.wait.empty()) {
+      return Wait{seat.wait};
+    }
+  }
   const datadir::Location location = TRY(locate_or_create(config, occasion));
   const datadir::Manifest manifest = location.manifest.value_or(datadir::Manifest{});
-  if (manifest.intent && !occasion.operation_vouches) {
-    return Trouble{fmt::format("this volume has an unfinished {}", manifest.intent->kind)};
-  }
   const auto depth = occasion.died_starting ? datadir::Depth::thorough : datadir::Depth::quick;
   const datadir::Soundness soundness = TRY(datadir::check_soundness(location.data_dir, depth));
   if (soundness.verdict == Verdict::damaged) {
@@ -113,7 +125,7 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
     return Trouble{fmt::format("the db in {} is missing or empty", location.data_dir)};
   }
   const bool first_start = soundness.verdict == Verdict::absent;
-  if (first_start && manifest.created) {
+  if (first_start && (manifest.created || (manifest.member && !is_member))) {
     return Trouble{fmt::format("the data in {} is gone", location.data_dir)};
   }
 
@@ -129,6 +141,8 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
       TRY(flags::render(config, {.version = binary.version,
                                  .data_dir = location.data_dir,
                                  .first_start = first_start,
+                                 .has_peers = soundness.members > 1,
+                                 .joined_cluster = seat.initial_cluster,
                                  .default_quota = datadir::default_quota(config, location.data_dir)}));
   TRY(prepare_certificates(config, first_start, occasion.died_starting));
   if (first_start) {
@@ -141,6 +155,7 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
   started.data_dir = location.data_dir;
   started.database = manifest.identity.uuid;
   started.generation = manifest.identity.generation;
+  started.cluster_id = seat.cluster_id;
   if (!started.log_file.empty()) {
     started.log_offset = TRY(prepare_log(started.log_file));
   }

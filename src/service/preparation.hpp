@@ -10,8 +10,8 @@ namespace etcd_agent::service {
 struct Occasion {
   bool may_create = false;  // the role caused this start
   bool died_starting = false;
-  bool operation_vouches =
-      false;  // the intent in the manifest belongs to a live operation that wants this start
+  // The intent in the manifest belongs to a live operation that wants this start.
+  bool operation_vouches = false;
 };
 
 struct Ready {
@@ -26,7 +26,12 @@ struct Trouble {
   [[nodiscard]] std::string text() const { return problem + ". Run `etcd-agent repair`"; }
 };
 
-using Preparation = std::variant<Ready, Trouble>;
+// A member of a cluster that the others cannot take yet.
+struct Wait {
+  std::string reason;
+};
+
+using Preparation = std::variant<Ready, Trouble, Wait>;
 
 Result<Preparation> prepare(const config::Config& config, const Occasion& occasion);
 

@@ -88,8 +88,7 @@ Result<> on_stopping(const control::Runtime& runtime) {
       [](control::Records& records) { control::want_stop(records, control::Asker::systemctl); });
   log::if_failed(noted);
   const control::Records records = noted.value_or(runtime.read());
-  return control::end_launched(records.launch, records.alive ? records.launch.process : *main_process,
-                               now() + 1s);
+  return control::end_launched(runtime, records.alive ? records.launch.process : *main_process, 1s);
 }
 
 Result<> on_stopped(const control::Runtime& runtime) {

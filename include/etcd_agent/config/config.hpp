@@ -132,11 +132,19 @@ struct Restart {
   Strings after_maintenance;
 };
 
+struct Cluster {
+  std::map<std::string, Url> members;  // their peer URLs, by name
+  bool bootstrap = true;
+
+  [[nodiscard]] bool has_several() const { return members.size() > 1; }
+};
+
 struct Config {
   Path file;
   Settings settings;  // what the rest was read from
   Site site;
   Etcd etcd;
+  Cluster cluster;
   Tls tls;
   Auth auth;
   Data data;
@@ -159,6 +167,8 @@ struct Config {
 
   // How the agent reaches the etcd that this configuration starts.
   [[nodiscard]] Endpoint endpoint() const;
+  // And, with the same credentials, another member.
+  [[nodiscard]] Endpoint endpoint_at(const Url& url) const;
   // Where a first database goes. Once there is one, the manifest decides.
   [[nodiscard]] Path data_dir() const;
   // "file:line: key", to begin an error with.
@@ -171,7 +181,7 @@ inline constexpr std::string_view default_file = "/etc/etcd-agent/config.toml";
 [[nodiscard]] bool is_etcd_setting(std::string_view variable);
 
 // An error lists every problem, one a line.
-Result<Config> load(const Path& file);
+Result<Config> load(const Path& file, const std::string& instance = "");
 Result<Config> interpret(Settings settings, const Path& file);
 
 }  // namespace etcd_agent::config

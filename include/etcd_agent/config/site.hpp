@@ -11,6 +11,7 @@ enum class Runner : std::uint8_t { systemd, process };
 
 // Where the agent keeps its things on this host: all that stop and status need to know.
 struct Site {
+  std::string instance;  // empty for the main one
   Runner runner = Runner::systemd;
   Path state_dir = "/var/lib/etcd-agent";
   Path runtime_dir = "/run/etcd-agent";
@@ -23,6 +24,11 @@ struct Site {
 };
 
 // As much of the site as a configuration gives, however broken it is otherwise.
-[[nodiscard]] Site salvage_site(const Path& file);
+[[nodiscard]] Site salvage_site(const Path& file, const std::string& instance = "");
+
+// An instance's defaults, and its configuration file under the main one's directory.
+[[nodiscard]] Site site_of(const std::string& instance);
+[[nodiscard]] Path file_of(const std::string& instance, const Path& directory = "/etc/etcd-agent");
+Result<> check_instance_name(const std::string& instance);
 
 }  // namespace etcd_agent::config

@@ -29,8 +29,8 @@ Result<> restart(const Runtime& runtime, Asker by, Instant deadline);
 
 // Ends etcd without changing the goal, so that another launch follows.
 Result<> end_etcd(const Runtime& runtime, const Ending& ending, Instant deadline);
-// SIGTERM, and SIGKILL after the launch's grace. The deadline is put off by that grace.
-Result<> end_launched(const Launch& launch, host::ProcessId process, Instant deadline);
+// A leader's handover, SIGTERM, and SIGKILL after the launch's grace. `patience` counts from then.
+Result<> end_launched(const Runtime& runtime, host::ProcessId process, Duration patience);
 Result<> end_volume_users(const Runtime& runtime, Instant deadline);
 // Whether nothing is running etcd or about to: the unit is down, or the process runner's daemon has gone.
 [[nodiscard]] bool is_runner_idle(const Runtime& runtime, Instant deadline);

@@ -35,6 +35,7 @@ struct Started {
   Path data_dir;
   std::string database;  // its UUID
   int generation = 0;
+  std::uint64_t cluster_id = 0;  // 0 unless [cluster] names several members
   Strings flags;
   config::Endpoint endpoint;
   config::StartSettings settings;
@@ -59,6 +60,7 @@ struct Launch {
   Instant since{};  // of the phase
   std::optional<Started> started;
   bool served = false;
+  bool awaits_cluster = false;                // then its repeated checks are part of the wait
   policy::Cause cause = policy::Cause::stop;  // once it has ended
   std::vector<Instant> recent_restarts;
   std::map<std::string, int> restarts;  // since boot, by cause

@@ -38,6 +38,7 @@ struct Manifest {
   std::optional<Version> etcd_version;
   std::int64_t backed_up_revision = 0;
   std::optional<Intent> intent;
+  bool member = false;  // of a cluster of several, so it may never begin alone
 };
 
 [[nodiscard]] Path manifest_path(const Path& base_dir);

@@ -7,6 +7,7 @@
 
 #include "etcd_agent/base/error.hpp"
 #include "etcd_agent/base/version.hpp"
+#include "etcd_agent/store/wal.hpp"
 
 namespace etcd_agent::datadir {
 
@@ -19,7 +20,9 @@ struct Soundness {
   std::optional<Version> cluster_version;  // unknown while the db is missing, or very new
   std::int64_t revision = 0;               // in the db; after a crash the WAL may hold more
   std::int64_t revision_limit = 0;         // when sound: etcd cannot come up at a higher revision than this
-  std::uint64_t raft_index = 0;            // of the WAL's last entry
+  store::MemberIds ids;
+  std::size_t members = 0;
+  std::uint64_t raft_index = 0;  // of the WAL's last entry
 
   // etcd would rebuild the db from the WAL, but could not tell if that has lost its end.
   [[nodiscard]] bool lacks_db() const { return verdict == Verdict::sound && revision == 0; }

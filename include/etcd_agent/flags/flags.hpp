@@ -14,6 +14,9 @@ struct Circumstances {
   Version version;
   Path data_dir;
   bool first_start = false;
+  bool has_peers = false;  // in its data, whatever the configuration says
+  std::string
+      joined_cluster;  // the members of a running cluster that it joins, as --initial-cluster takes them
   std::optional<std::uint64_t> default_quota;  // used unless [etcd.flags] gives one
 };
 

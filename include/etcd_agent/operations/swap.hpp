@@ -16,6 +16,8 @@ inline constexpr std::string_view staging_suffix = "staging";
 inline constexpr std::string_view kept_suffix = "kept-";
 // "<data_dir>.", or "<data_dir>/" where the directory is itself the volume and so has no siblings on it.
 [[nodiscard]] std::string side_prefix(const config::Config& config, const Path& data_dir);
+// A name for data that is being set aside.
+[[nodiscard]] Path kept_dir(const config::Config& config, const Path& data_dir);
 
 // An empty data directory on the volume. It is removed again unless it is swapped in.
 class Staging {

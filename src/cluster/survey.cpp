@@ -1,0 +1,199 @@
+#include "etcd_agent/cluster/survey.hpp"
+
+#include <openssl/sha.h>
+
+#include <array>
+#include <charconv>
+#include <future>
+#include <set>
+
+#include "etcd_agent/base/json.hpp"
+#include "etcd_agent/client/http.hpp"
+
+namespace etcd_agent::cluster {
+namespace {
+
+using policy::Member;
+
+// One host's account. The peer port gives the list even without a quorum, and the client port the status.
+struct Testimony {
+  std::string peer_url;
+  std::uint64_t cluster = 0;
+  std::vector<Member> members;
+  std::optional<client::Status> status;
+  std::string doubt;
+};
+
+// The first that can be reached from here.
+std::string usable_client_url(const Strings& urls, const Url& peer) {
+  for (const std::string& text : urls) {
+    if (auto url = parse_url(text); url && (!url->is_loopback() || peer.is_loopback())) {
+      url->host = url->is_wildcard() ? peer.host : url->host;
+      return url->text();
+    }
+  }
+  return urls.empty() ? "" : urls.front();
+}
+
+std::vector<Member> parse_members(const Json& listed, const config::Cluster& table) {
+  std::vector<Member> members;
+  for (const Json& entry : listed) {
+    const Url peer = parse_url(entry.at("peerURLs").at(0).get<std::string>()).value_or(Url{});
+    Member& member = members.emplace_back(
+        Member{.id = entry.at("id"),
+               .name = entry.value("name", ""),
+               .peer_url = peer.text(),
+               .client_url = usable_client_url(entry.value("clientURLs", Strings()), peer),
+               .learner = entry.value("isLearner", false)});
+    // One that has been added has no name until it starts.
+    const auto row = std::ranges::find(table.members, peer, [](const auto& pair) { return pair.second; });
+    if (member.name.empty()) {
+      member.name = row == table.members.end() ? member.peer_url : row->first;
+    }
+  }
+  std::ranges::sort(members, {}, &Member::name);
+  return members;
+}
+
+// A member whose URL has changed is still listed under the old one.
+bool speaks_for(const Testimony& testimony, const Member& member, const config::Cluster& table) {
+  const auto row = table.members.find(member.name);
+  return member.peer_url == testimony.peer_url ||
+         (row != table.members.end() && row->second.text() == testimony.peer_url);
+}
+
+Testimony hear(const config::Config& config, const std::string& peer_url, Duration timeout,
+               const client::Cancellation* cancellation) {
+  const config::Transport& tls = config.tls.peer;
+  Testimony testimony{.peer_url = peer_url};
+  const auto response = client::fetch({.url = peer_url + "/members",
+                                       .timeout = timeout,
+                                       .ca_file = tls.ca_file,
+                                       .cert_file = tls.cert_file,
+                                       .key_file = tls.key_file,
+                                       .verify_server = !tls.auto_tls},
+                                      cancellation);
+  if (!response) {
+    if (response.error().kind == client::Failure::tls) {
+      testimony.doubt = fmt::format("TLS with {} fails ({}). Give every member the same CA", peer_url,
+                                    response.error().message);
+    }
+    return testimony;
+  }
+  try {
+    testimony.members = parse_members(parse_json(response->body).value_or(Json()), config.cluster);
+  } catch (const Json::exception&) {
+    testimony.members.clear();
+  }
+  // One that is just joining knows no member yet.
+  if (testimony.members.empty()) {
+    testimony.doubt = fmt::format("{} names no members", peer_url);
+    return testimony;
+  }
+  const std::string id = response->header("x-etcd-cluster-id").value_or("");
+  std::from_chars(id.data(), id.data() + id.size(), testimony.cluster, 16);
+  for (const Member& member : testimony.members) {
+    if (speaks_for(testimony, member, config.cluster) && member.has_served()) {
+      if (const auto status = connect_to(config, member, cancellation).status(timeout)) {
+        testimony.status = *status;
+      }
+    }
+  }
+  return testimony;
+}
+
+// The later cluster; then the leader's list; then the one furthest along.
+bool outweighs(const Testimony& one, const Testimony& other) {
+  if (policy::supersedes(one.cluster, other.cluster) || policy::supersedes(other.cluster, one.cluster)) {
+    return policy::supersedes(one.cluster, other.cluster);
+  }
+  const auto weight = [](const Testimony& testimony) {
+    const client::Status status = testimony.status.value_or(client::Status{});
+    return std::tuple(testimony.cluster != 0, status.leader != 0, status.raft_term,
+                      status.leader == status.member_id, status.raft_applied_index);
+  };
+  return weight(one) > weight(other);
+}
+
+std::uint64_t hashed_id(std::string_view bytes) {
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  ::SHA1(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  std::uint64_t id = 0;
+  for (const unsigned char byte : std::span(digest).first<sizeof id>()) {
+    id = (id << 8U) | byte;
+  }
+  return id;
+}
+
+}  // namespace
+
+client::Etcd connect_to(const config::Config& config, const Member& member,
+                        const client::Cancellation* cancellation) {
+  return client::Etcd(
+      member.name == config.etcd.name && member.peer_url == config.etcd.advertise_peer_urls.front().text()
+          ? config.endpoint()
+          : config.endpoint_at(parse_url(member.client_url).value_or(Url{})),
+      cancellation);
+}
+
+policy::ClusterView survey(const config::Config& config, Duration timeout,
+                           const client::Cancellation* cancellation) {
+  std::vector<Testimony> heard;
+  const auto hear_all = [&](const std::set<std::string>& urls) {
+    std::vector<std::future<Testimony>> pending;
+    for (const std::string& url : urls) {
+      if (std::ranges::find(heard, url, &Testimony::peer_url) == heard.end()) {
+        pending.push_back(
+            std::async(std::launch::async, hear, std::cref(config), url, timeout, cancellation));
+      }
+    }
+    for (auto& testimony : pending) {
+      heard.push_back(testimony.get());
+    }
+    std::ranges::stable_sort(heard, outweighs);
+  };
+  std::set<std::string> urls{config.etcd.advertise_peer_urls.front().text()};
+  for (const auto& [name, url] : config.cluster.members) {
+    urls.insert(url.text());
+  }
+  hear_all(urls);
+  for (const Member& member : heard.front().members) {  // this host's table may be out of date
+    urls.insert(member.peer_url);
+  }
+  hear_all(urls);
+
+  policy::ClusterView view{.id = heard.front().cluster, .members = heard.front().members};
+  for (const Testimony& testimony : heard) {
+    view.doubt = view.doubt.empty() ? testimony.doubt : view.doubt;
+    for (Member& member : view.members) {
+      if (testimony.cluster != view.id || !speaks_for(testimony, member, config.cluster)) {
+        continue;
+      }
+      member.reachable = true;
+      if (const auto& status = testimony.status; status && status->member_id == member.id) {
+        member.answers = true;
+        member.follows = status->leader;
+        member.version = status->version;
+        member.db_size = status->db_size;
+        member.applied_index = status->raft_applied_index;
+      }
+    }
+  }
+  return view;
+}
+
+std::uint64_t founding_id(const config::Config& config) {
+  std::set<std::uint64_t> member_ids;
+  for (const auto& [name, url] : config.cluster.members) {
+    member_ids.insert(hashed_id(url.text() + "etcd-cluster"));  // etcd's default token
+  }
+  std::string bytes;
+  for (const std::uint64_t id : member_ids) {
+    for (unsigned shift = 64; shift > 0; shift -= 8) {
+      bytes += static_cast<char>(id >> (shift - 8));
+    }
+  }
+  return hashed_id(bytes);
+}
+
+}  // namespace etcd_agent::cluster

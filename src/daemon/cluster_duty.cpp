@@ -1,0 +1,142 @@
+// Follows the cluster while this host's member runs, and looks after that member's own entry in it.
+#include "cluster_duty.hpp"
+
+#include "etcd_agent/base/json.hpp"
+#include "etcd_agent/base/log.hpp"
+#include "etcd_agent/cluster/changes.hpp"
+#include "etcd_agent/control/lifecycle.hpp"
+#include "etcd_agent/flags/flags.hpp"
+#include "etcd_agent/operations/members.hpp"
+#include "worker.hpp"
+
+namespace etcd_agent::daemon {
+namespace {
+
+struct ClusterRound {
+  policy::ClusterView view;
+  bool unsettled = false;  // look again soon
+  std::string news;
+};
+
+ClusterRound tend_membership(const config::Config& config, const control::Records& records,
+                             const client::Cancellation& cancellation) {
+  ClusterRound round{.view = cluster::survey(config, 2s, &cancellation)};
+  const policy::ClusterView& view = round.view;
+  const control::Started started = records.launch.started.value_or(control::Started{});
+  if (records.paused || records.operation || cancellation.cancelled()) {
+    return round;
+  }
+  const policy::Member* own = view.find_named(config.etcd.name);
+  if (view.id != 0 && view.id != started.cluster_id &&
+      (policy::supersedes(view.id, started.cluster_id) ||
+       (!records.launch.served && view.leader() != nullptr))) {
+    // The launch that follows sets the data aside and joins.
+    const control::Ending ending{records.launch.process, policy::Cause::planned,
+                                 "the cluster was made anew without this member"};
+    log::if_failed(control::end_etcd(control::Runtime(config.site), ending, now() + 5s));
+    return round;
+  }
+  round.unsettled = own == nullptr
+                        ? !records.launch.served
+                        : own->learner || (view.leader() == nullptr && view.majority_is_reachable());
+  if (own == nullptr || view.leader() == nullptr) {
+    return round;
+  }
+  const std::string advertised =
+      flags::value_of(started.flags, "initial-advertise-peer-urls").value_or(own->peer_url);
+  if (advertised != own->peer_url && !started.adopted) {
+    round.unsettled = true;
+    round.news = cluster::change_peer_url(config, view, own->id, advertised)
+                     ? "this member's peer URL is now " + advertised
+                     : "";
+  } else if (own->learner && own->answers && cluster::promote(config, view, own->id)) {
+    round.news = "this member has caught up, and is a voter";
+  }
+  return round;
+}
+
+class ClusterDuty final : public Duty {
+ public:
+  explicit ClusterDuty(Agent& agent) : agent_(agent), worker_(agent.loop) {}
+  ClusterDuty(const ClusterDuty&) = delete;
+  ClusterDuty& operator=(const ClusterDuty&) = delete;
+  ~ClusterDuty() override { cancellation_->cancel(); }
+
+  void update() override {
+    const control::Records& records = agent_.situation.records;
+    const auto& started = records.launch.started;
+    const bool is_member = records.wanted() && records.etcd_runs() && started && started->cluster_id != 0;
+    const std::pair subject(is_member ? records.launch.process : host::ProcessId{},
+                            is_member && records.serving());
+    if (std::exchange(subject_, subject) != subject) {
+      std::exchange(cancellation_, std::make_shared<client::Cancellation>())->cancel();
+      view_ = {};
+      backups_until_ = {};
+      timer_ = is_member ? agent_.loop.after(records.serving() ? 0ms : 200ms, [this] { look(); }) : nullptr;
+    }
+    agent_.situation.takes_backups = !is_member || now() < backups_until_;
+  }
+
+  void report(const Report& report) const override {
+    if (view_.id == 0) {
+      return;
+    }
+    report.json["cluster"] = {{"id", fmt::format("{:x}", view_.id)},
+                              {"takes_backups", agent_.situation.takes_backups},
+                              {"members", operations::members_json(view_)}};
+    for (const policy::Member& member : view_.members) {
+      report.line("member", operations::describe_member(view_, member));
+    }
+    if (const Strings away = view_.unreachable(); !away.empty()) {
+      report.warn(fmt::format("unreachable members: {}", join(away, ", ")));
+    }
+  }
+
+ private:
+  // A deposed leader goes on capturing until its successor surely does.
+  static constexpr Duration backup_overlap = 15s;
+
+  void look() {
+    worker_.submit([this, config = agent_.config, records = agent_.situation.records,
+                    cancellation = cancellation_]() -> Callback {
+      return [this, cancellation, round = tend_membership(config, records, *cancellation)] {
+        if (!cancellation->cancelled()) {
+          take(round);
+        }
+      };
+    });
+  }
+
+  void take(const ClusterRound& round) {
+    const bool was_learner = view_.find_named(agent_.config.etcd.name) != nullptr &&
+                             view_.find_named(agent_.config.etcd.name)->learner;
+    view_ = round.view;
+    if (!round.news.empty()) {
+      agent_.record_event("member", round.news);
+    }
+    if (view_.leader() != nullptr && view_.leader()->name == agent_.config.etcd.name) {
+      backups_until_ = now() + backup_overlap;
+    }
+    timer_ = agent_.loop.after(round.unsettled ? 200ms : 2s, [this] { look(); });
+    if (was_learner) {
+      agent_.probe_now();
+    }
+    if (agent_.situation.takes_backups != (now() < backups_until_)) {
+      agent_.update_duties();
+    }
+  }
+
+  Agent& agent_;
+  std::pair<host::ProcessId, bool> subject_;
+  std::shared_ptr<client::Cancellation> cancellation_ = std::make_shared<client::Cancellation>();
+  policy::ClusterView view_;
+  Instant backups_until_{};
+  Subscription timer_;
+  Worker worker_;
+};
+
+}  // namespace
+
+std::unique_ptr<Duty> make_cluster_duty(Agent& agent) { return std::make_unique<ClusterDuty>(agent); }
+
+}  // namespace etcd_agent::daemon

@@ -1,0 +1,149 @@
+#include "etcd_agent/operations/seat.hpp"
+
+#include "etcd_agent/cluster/changes.hpp"
+#include "etcd_agent/control/events.hpp"
+#include "etcd_agent/datadir/layout.hpp"
+#include "etcd_agent/datadir/memory.hpp"
+#include "etcd_agent/datadir/soundness.hpp"
+#include "etcd_agent/operations/swap.hpp"
+#include "etcd_agent/store/paths.hpp"
+
+namespace etcd_agent::operations {
+namespace {
+
+using policy::Candidate;
+using policy::Seating;
+
+Result<Candidate> describe_candidate(const config::Config& config, const datadir::Location& location,
+                                     const SeatRequest& request) {
+  using Verdict = datadir::Soundness::Verdict;
+  const auto soundness = TRY(datadir::check_soundness(
+      location.data_dir, request.thorough ? datadir::Depth::thorough : datadir::Depth::quick));
+  const auto& manifest = location.manifest;
+  const bool has_served = manifest && manifest->created;
+  // `init` has been told of any earlier database, and writes a manifest that no member has yet used.
+  const bool initialised = manifest && !manifest->created && !manifest->member;
+  Candidate candidate{.name = config.etcd.name,
+                      .peer_url = config.etcd.advertise_peer_urls.front().text(),
+                      .member_id = soundness.ids.member,
+                      .cluster_id = soundness.ids.cluster,
+                      .has_served = has_served,
+                      .may_found = initialised || (request.may_found && config.cluster.bootstrap),
+                      .founding_id = cluster::founding_id(config)};
+  if (soundness.verdict == Verdict::sound) {
+    candidate.data = Candidate::Data::sound;
+  } else if (soundness.verdict == Verdict::damaged) {
+    candidate.data = Candidate::Data::damaged;
+  }
+  candidate.had_database =
+      has_served || candidate.data == Candidate::Data::damaged ||
+      (!initialised && (manifest ? TRY(datadir::read_memory(config.site.state_dir)).database.has_value()
+                                 : TRY(datadir::sign_of_earlier_database(config)).has_value()));
+  return candidate;
+}
+
+// Every member derives the same one, so that their backups are of one database.
+datadir::Identity identity_of_cluster(std::uint64_t id) {
+  return {.uuid =
+              fmt::format("{:08x}-{:04x}-8000-8000-{:012x}", id >> 32U, (id >> 16U) & 0xFFFFU, id & 0xFFFFU)};
+}
+
+Result<> note_seat(const config::Config& config, const datadir::Location& location, std::uint64_t cluster_id,
+                   bool anew) {
+  if (!location.manifest) {
+    TRY(datadir::plan_first_database(config));
+  }
+  TRY(datadir::update_manifest(config.data.base_dir, [&](datadir::Manifest& manifest) {
+    manifest.member = true;
+    if (const auto identity = identity_of_cluster(cluster_id); manifest.identity != identity) {
+      manifest.identity = identity;
+      manifest.backed_up_revision = 0;
+    }
+    if (anew) {
+      manifest.created = false;
+      manifest.etcd_version.reset();
+    }
+  }));
+  return {};
+}
+
+Result<> keep_old_files(const config::Config& config, const Path& data_dir, const std::string& why) {
+  if (!datadir::holds_data(data_dir)) {
+    return {};
+  }
+  const Path kept = kept_dir(config, data_dir);
+  TRY(make_directories(kept, S_IRWXU));
+  TRY(rename_durably(store::member_dir(data_dir), store::member_dir(kept)));
+  control::record_event(config.site, "member", fmt::format("{}; its files are kept in {}", why, kept));
+  return {};
+}
+
+// etcd refuses changes for a few seconds after any member connects, so a failure means "not yet".
+Result<std::string> enter_cluster(const config::Config& config, policy::ClusterView view,
+                                  const Seating& seating) {
+  const std::string own_url = config.etcd.advertise_peer_urls.front().text();
+  if (seating.leave != 0) {
+    TRY(during("it cannot leave yet", cluster::remove_member(config, view, seating.leave)));
+    std::erase_if(view.members, [&](const policy::Member& member) { return member.id == seating.leave; });
+  }
+  if (seating.enter) {
+    if (const auto objection = policy::objection_to_addition(view)) {
+      return fail("it cannot join yet: {}", *objection);
+    }
+    TRY(during("it cannot join yet", cluster::add_learner(config, view, own_url)));
+  }
+  Strings entries{fmt::format("{}={}", config.etcd.name, own_url)};
+  for (const policy::Member& member : view.members) {
+    if (member.peer_url != own_url) {
+      entries.push_back(fmt::format("{}={}", member.name, member.peer_url));
+    }
+  }
+  return join(entries, ",");
+}
+
+// Found out before this member leaves, since an older binary cannot join a later cluster.
+Result<> check_binary_fits(const config::Config& config, const policy::ClusterView& view) {
+  const Version own = TRY(datadir::choose_binary(config, std::nullopt)).version;
+  const auto is_later = [&](const policy::Member& member) {
+    return !member.answers || parse_version(member.version).value_or(own).series() > own.series();
+  };
+  if (view.leader() != nullptr && std::ranges::all_of(view.members, is_later)) {
+    return fail("the cluster runs etcd {}, but etcd.binary is {}. Set it to the cluster's release",
+                view.leader()->version, own.text());
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Seat> take_seat(const config::Config& config, const SeatRequest& request) {
+  const datadir::Location location = TRY(datadir::adopt(config));
+  const Candidate candidate = TRY(describe_candidate(config, location, request));
+  // A member that resumes on a wrong guess is caught later; one that founds is not, so it listens for longer.
+  const policy::ClusterView view =
+      cluster::survey(config, candidate.data == Candidate::Data::sound ? 700ms : 3s);
+  const Seating seating = policy::choose_seating(candidate, view);
+  if (seating.way == Seating::Way::wait) {
+    return Seat{.wait = seating.reason};
+  }
+  if (seating.way == Seating::Way::resume) {
+    TRY(note_seat(config, location, candidate.cluster_id, false));
+    return Seat{.cluster_id = candidate.cluster_id};
+  }
+  TRY(check_binary_fits(config, view));
+  // In this order, a crash leaves a host that has no data and has never served on it, which joins again.
+  TRY(keep_old_files(config, location.data_dir, seating.reason));
+  TRY(note_seat(config, location, seating.way == Seating::Way::found ? candidate.founding_id : view.id,
+                true));
+  if (seating.way == Seating::Way::found) {
+    return Seat{.cluster_id = candidate.founding_id};
+  }
+  const auto entered = enter_cluster(config, view, seating);
+  if (!entered) {
+    return Seat{.wait = fmt::format("{}, and {}", seating.reason, entered.error().message)};
+  }
+  control::record_event(config.site, "member", seating.reason + ", so it joins the cluster");
+  return Seat{.initial_cluster = *entered, .cluster_id = view.id};
+}
+
+}  // namespace etcd_agent::operations

@@ -1,0 +1,97 @@
+"""A cluster of three, beside three stock members that get SIGTERM and are started again."""
+
+import contextlib
+import shutil
+import subprocess
+import time
+from collections.abc import Callable
+
+from support import wait_until
+from support.cluster import Cluster, Member
+from support.writer import Writer
+
+from .framework import Bench, at_most, faster, timed, under
+
+
+class StockMembers:
+    """etcd alone, on the hosts and with the flags and certificates that the agents would use."""
+
+    def __init__(self, cluster: Cluster, stack: contextlib.ExitStack) -> None:
+        self._flags = {member: member.cli("flags").stdout.split() for member in cluster.members}
+        self._processes: dict[Member, subprocess.Popen[bytes]] = {}
+        stack.callback(self._kill_all)
+        for member in cluster.members:
+            self._spawn(member)
+        for member in cluster.members:
+            member.client.wait()
+
+    def _spawn(self, member: Member) -> None:
+        command = [*member.namespace.enter, str(member.binary), *self._flags[member]]
+        self._processes[member] = subprocess.Popen(command, stderr=subprocess.DEVNULL, env=member.env)
+
+    def _kill_all(self) -> None:
+        for process in self._processes.values():
+            process.kill()
+            process.wait()
+
+    def restart(self, member: Member) -> None:
+        self._processes[member].terminate()
+        self._processes[member].wait()
+        self._spawn(member)
+        member.client.wait()
+
+
+def stop_and_start(member: Member) -> None:
+    member.cli("stop")
+    member.cli("start")
+
+
+def pause_at_leader_restart(cluster: Cluster, restart: Callable[[Member], object]) -> float:
+    leader = cluster.leader()
+    # A write that is forwarded during a handover is dropped, and its client waits for its own timeout.
+    with Writer(cluster.others(leader)[0].client, period=0.01, timeout=0.25) as writer:
+        restart(leader)
+        writer.wait_for_more()
+    assert not writer.lost()
+    return writer.longest_pause()
+
+
+def rolling_restart(cluster: Cluster, restart: Callable[[Member], object]) -> float:
+    leader = cluster.leader()
+    with contextlib.ExitStack() as watches:
+        for member in cluster.members:
+            watches.enter_context(member.client.watch("/watched/"))
+        return sum(timed(lambda: restart(member)) for member in [*cluster.others(leader), leader])
+
+
+def healing(cluster: Cluster) -> float:
+    time.sleep(5)  # etcd takes no new member until all have been connected for that long
+    member = cluster.others(cluster.leader())[0]
+    witness = cluster.others(member)[0]
+    old_id = member.client.status()["header"]["member_id"]
+    member.kill()
+    shutil.rmtree(member.data_dir)
+
+    def votes() -> bool:
+        listed = witness.client.call("cluster/member/list")["members"]
+        return any(
+            m.get("name") == member.name and m["ID"] != old_id and not m.get("isLearner") for m in listed
+        )
+
+    return timed(lambda: (member.start(None), wait_until(votes, "the wiped member to vote")))
+
+
+def run(bench: Bench) -> None:
+    with Cluster() as cluster, contextlib.ExitStack() as stack:
+        stock = StockMembers(cluster, stack)
+        stock_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stock.restart))
+        stock_rolling = bench.sample(lambda: rolling_restart(cluster, stock.restart), runs=3)
+    with Cluster() as cluster:
+        cluster.start()
+        pause = bench.sample(lambda: pause_at_leader_restart(cluster, stop_and_start))
+        rolling = bench.sample(lambda: rolling_restart(cluster, lambda member: member.cli("restart")), runs=3)
+        healed = bench.sample(lambda: healing(cluster), runs=3)
+    bench.report("longest write pause, leader stopped and started", pause, stock_pause, at_most(1))
+    bench.report("rolling restart with watches open", rolling, stock_rolling, faster(4))
+    bench.report("wiped member to voter", healed, "never", under(10))
+    bench.note("The baseline is three stock members of etcd 3.5 with the same flags, restarted by SIGTERM.")
