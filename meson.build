@@ -5,7 +5,8 @@ project(
   meson_version: '>=1.0',
   default_options: [
     'prefix=/usr',
-    'buildtype=release',
+    'optimization=2',
+    'debug=false',
     'cpp_std=none',
     'warning_level=2',
     # Most of a file's compile time is its headers, so a module's files are compiled together.
@@ -23,6 +24,11 @@ add_project_arguments(
   '-DETCD_AGENT_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp',
 )
+if get_option('optimization') not in ['0', 'plain']
+  # g++ 12's optimiser raises these falsely, inside std::expected and fmt.
+  false_alarms = ['-Wno-maybe-uninitialized', '-Wno-stringop-overflow']
+  add_project_arguments(meson.get_compiler('cpp').get_supported_arguments(false_alarms), language: 'cpp')
+endif
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
 public_headers = include_directories('include')
