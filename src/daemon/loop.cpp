@@ -19,13 +19,25 @@ struct Waiter {
   Callback callback;
 };
 
+// Asio reuses a closed descriptor's state, so an event that was still queued for it can wake the next one.
+template <class Source>
+bool is_ready(const Source& source) {
+  if constexpr (requires { source->native_handle(); }) {
+    return wait_readable(source->native_handle(), now());
+  } else {
+    return true;
+  }
+}
+
 // Waits, calls back, and if `repeat` waits again, for as long as someone holds the subscription.
 template <class Source, class Wait>
 void arm(const std::shared_ptr<Waiter<Source>>& waiter, Wait wait, bool repeat) {
   wait(waiter->source,
        [weak = std::weak_ptr(waiter), wait, repeat](const boost::system::error_code& error, auto...) {
          if (const auto alive = weak.lock(); alive && !error) {
-           alive->callback();
+           if (is_ready(alive->source)) {
+             alive->callback();
+           }
            if (repeat && alive.use_count() > 1) {
              arm(alive, wait, repeat);
            }
