@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "etcd_agent/backup/unpack.hpp"
+#include "etcd_agent/store/database.hpp"
 #include "full.hpp"
 
 namespace etcd_agent::backup {
@@ -22,6 +24,17 @@ Result<Reached> check_changes(Source& source, const Chain& chain, std::int64_t l
                       [&](const Change& change) { return Result<bool>(change.revision <= limit); });
 }
 
+// Another tool's snapshot can be newer than its name, and so close what looks like a gap after it.
+void correct_revision(Source& source, Chain& chain) {
+  if (!chain.identity.database.empty() || chain.segments.empty() ||
+      chain.segments.front().first_revision <= chain.full.revision + 1) {
+    return;
+  }
+  const auto unpacked = unpack_to_scratch(source, chain.full, {.scratch_dir = "/var/tmp"});
+  if (!unpacked) return;  // check_full says why
+  if (const auto summary = store::summarize(*unpacked)) chain.full.revision = summary->revision;
+}
+
 }  // namespace
 
 Result<> check_chain(Source& source, const Chain& chain) {
@@ -33,12 +46,13 @@ Result<> check_chain(Source& source, const Chain& chain) {
 
 Result<std::vector<ChainVerdict>> check_source(Source& source) {
   std::vector<ChainVerdict> verdicts;
-  const auto chains = TRY(source.chains());
+  auto chains = TRY(source.chains());
   for (auto chain = chains.begin(); chain != chains.end(); ++chain) {
     const auto next = std::find_if(chain + 1, chains.end(),
                                    [&](const Chain& later) { return later.timeline == chain->timeline; });
     const auto limit = next == chains.end() ? newest_revision : next->full.revision;
     TRY(source.prefetch(*chain, limit));
+    if (!chain->full.pruned) correct_revision(source, *chain);
     auto reached = TRY(check_changes(source, *chain, limit));
     const bool changes_pruned = chain->full.pruned && reached.revision >= chain->last_revision();
     if (reached.revision >= limit || changes_pruned) reached.obstacle.clear();

@@ -107,8 +107,9 @@ class MirrorRun {
 
   Result<> learn_remote() {
     memory_ = recall(config_.site);
-    const bool trusted = options_.trust_memory && !options_.fulls && memory_.remote == identity() &&
-                         abs(wall_now() - memory_.listed) < trust_memory_for;
+    // A filesystem is always listed: rclone would make the directory of a share that has been unmounted.
+    const bool trusted = options_.trust_memory && !options_.fulls && memory_.object_store &&
+                         memory_.remote == identity() && abs(wall_now() - memory_.listed) < trust_memory_for;
     TRY(remember({}));
     if (trusted) return {};
 

@@ -94,6 +94,8 @@ Result<std::vector<Chain>> gardener_chains(const std::vector<StoredFile>& files)
     std::ranges::copy_if(deltas, std::back_inserter(chain.segments), [&](const Segment& delta) {
       return delta.last_revision > full.revision && history_at(delta.last_time) == history;
     });
+    // Gardener drops the changes that are pending when it takes a snapshot, and later collects older deltas.
+    if (!chains.empty() && chains.back().timeline == chain.timeline) chains.back().full.pruned = true;
     chains.push_back(std::move(chain));
   }
   return chains;

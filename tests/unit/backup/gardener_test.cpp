@@ -104,6 +104,8 @@ TEST(Gardener, BothLayoutsJoinAndChunksAreIgnored) {
   ASSERT_EQ(chains.size(), 2);
   EXPECT_EQ(chains[0].last_revision(), 12);
   EXPECT_EQ(chains[1].full.revision, 12);
+  EXPECT_TRUE(chains[0].full.pruned);
+  EXPECT_FALSE(chains[1].full.pruned);
 }
 
 TEST(Gardener, TwoHistoriesAreNeverMixed) {
