@@ -1,9 +1,11 @@
 """Reads a backup repository as docs/backup.md describes it, sharing no code with the agent."""
 
+import hashlib
 import struct
 import subprocess
+import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -119,3 +121,32 @@ def wait_backed_up(host: Host, timeout: float = 60) -> Json:
         return status if status.get("state") == "capturing" and status["revision"] >= revision else None
 
     return wait_until(reached, f"a backup of revision {revision}", timeout, period=0.1)
+
+
+def _field(tag: int, value: int | bytes) -> bytes:
+    number, tail = (value, b"") if isinstance(value, int) else (len(value), value)
+    encoded = bytearray([tag << 3 | (0 if isinstance(value, int) else 2)])
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes(encoded) + bytes([number]) + tail
+
+
+def write_segments(timeline: Path, first: int, new_keys: Iterable[tuple[str, str]]) -> None:
+    """One segment for each key, from revision `first` on. Capture would take hours to make thousands."""
+    seconds = int(time.time())
+    stamp = time.strftime("%Y%m%dT%H%M%S.000Z", time.gmtime(seconds))
+    tag = int.from_bytes(hashlib.sha256(timeline.name.encode()).digest()[:8], "little")
+    raw = {}
+    for revision, (key, value) in enumerate(new_keys, first):
+        values: list[int | bytes] = [key.encode(), revision, revision, 1, value.encode()]
+        pair = b"".join(_field(*numbered) for numbered in enumerate(values, 1))
+        raw[revision] = timeline / f"changes_{revision:012}_{revision:012}_{stamp}"
+        raw[revision].write_bytes(_field(1, seconds * 1000) + _field(3, _field(2, pair)))
+    subprocess.run(["zstd", "-q", *(file.name for file in raw.values())], cwd=timeline, check=True)
+    for revision, file in raw.items():
+        frame = (segment := Path(f"{file}.zst")).read_bytes()
+        numbers = (tag, revision, revision, seconds * 1000, len(frame), file.stat().st_size, 0, 0)
+        label = LABEL.pack(0x184D2A5E, LABEL.size - 8, b"EABK", 1, 1, *numbers)[:-4]
+        segment.write_bytes(label + struct.pack("<I", zlib.crc32(label)) + frame)
+        file.unlink()
