@@ -113,7 +113,9 @@ class Cluster:
     def active(self) -> str | None:
         """The node on which Pacemaker has etcd started, with nothing under way for it."""
         etcd = self.status().find(".//resource[@id='etcd'][@role='Started'][@failed='false']")
-        node = None if etcd is None or etcd.get("pending") else etcd.find("node")
+        # A monitor that met a systemd unit in mid-restart stays on record as pending.
+        moving = etcd is not None and etcd.get("pending", "Monitoring") != "Monitoring"
+        node = None if etcd is None or moving else etcd.find("node")
         return None if node is None else node.attrib["name"]
 
     def wait_active(self, name: str | None = None) -> str:

@@ -11,6 +11,7 @@ from .pacemaker import Node
 PID_FILE = "/var/run/etcd.pid"
 UNMANAGED = "/var/run/sm/services/etcd.unmanaged"
 RESTART_REQUEST = "/var/run/sm/restart"
+TOOL_LOG = "/var/run/sm/tools.log"
 DEADLINE = 15
 TIMED_OUT = 137
 MAX_FAILURES = 2
@@ -35,7 +36,8 @@ class ServiceManager:
 
     def install_tools(self) -> None:
         for name, body in TOOLS.items():
-            self.host.put(f"/usr/bin/{name}", f'#!/bin/sh\n[ "$*" = "service etcd" ] && {body}\n')
+            script = f'#!/bin/sh\necho {name} >>{TOOL_LOG}\n[ "$*" = "service etcd" ] && {body}\n'
+            self.host.put(f"/usr/bin/{name}", script)
         self.host.run("chmod +x /usr/bin/sm-*; mkdir -p /var/run/sm/services")
 
     def action(self, argument: str) -> int:

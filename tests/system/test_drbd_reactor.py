@@ -60,7 +60,9 @@ def test_restarts_stay_in_place_and_a_failure_releases_the_resource(container: C
     host = promoted(container, documented(PAGE, "/etc/drbd-reactor.d/etcd.toml"))
     kill_and_wait(host)
     host.cli("restart")
-    assert demotions(host) == 0
+    host.cli("backup", "now")
+    host.cli("restore", "--yes")
+    assert demotions(host) == 0 and host.client.get("kept") == "yes"
 
     host.configure(restart={"policy": "never"})
     host.cli("reload")

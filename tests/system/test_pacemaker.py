@@ -29,6 +29,9 @@ def test_the_agent_restarts_in_place_and_pacemaker_moves_what_has_failed(
                 second.run(f"kill -{signal} {pid}")
                 second.wait_restarted(pid)
             second.cli("restart")
+            writer.stop()
+            second.cli("backup", "now")
+            second.cli("restore", "--yes")
             pid = second.etcd_pid
             holds_for(
                 lambda: second.etcd_pid == pid and not cluster.failures(), 3, "Pacemaker leaves it alone"
@@ -40,5 +43,5 @@ def test_the_agent_restarts_in_place_and_pacemaker_moves_what_has_failed(
             cluster.wait_active(first.name)
             assert [failure["node"] for failure in cluster.failures()] == [second.name]
             wait_until(lambda: second.unit("MainPID") == "0", "etcd to stay down on the failed node")
-            writer.wait_for_more()
+            controllers.client.put("after", "the move")
         assert not writer.lost()

@@ -6,7 +6,7 @@ import pytest
 
 from support import Container, EtcdError, holds_for, wait_until
 from support.manual import documented
-from support.sm import PID_FILE, TIMED_OUT, ServiceManager
+from support.sm import PID_FILE, TIMED_OUT, TOOL_LOG, ServiceManager
 
 PAGE = "starlingx-sm.md"
 FLOATING = {"client_urls": ["http://192.0.2.10:2379", "http://127.0.0.1:2379"], "allow_insecure": True}
@@ -210,7 +210,7 @@ def test_sm_counts_no_failure_when_the_agent_restarts_or_restores(controller: Co
         controller.run(f"kill -9 {pid}")
         controller.wait_restarted(pid)
         controller.cli("restart")
-
+        restore(controller)
     assert (manager.state, manager.failures) == ("enabled", 0), manager.calls
 
 
@@ -226,3 +226,12 @@ def test_a_planned_restart_goes_through_sm_when_sm_owns_restarts(controller: Con
         controller.run(f"kill -9 {pid}")
         wait_until(lambda: manager.watched_pid not in (None, pid), "SM to restart etcd")
     assert (manager.state, manager.failures) == ("enabled", 1), manager.calls
+
+
+def test_a_restore_unmanages_the_service_while_etcd_is_down(controller: Container) -> None:
+    controller.configure(agent={"pid_file": False})
+    manager = manage(controller, "sm-restarts.toml")
+    with manager.supervising():
+        restore(controller)
+    assert controller.read(TOOL_LOG).split() == ["sm-unmanage", "sm-manage"]
+    assert (manager.state, manager.failures) == ("enabled", 0), manager.calls
