@@ -14,6 +14,8 @@ void add_all_commands(Commands& commands) {
   add_certs_commands(commands);
   add_defrag_command(commands);
   add_member_commands(commands);
+  add_upgrade_commands(commands);
+  add_clean_command(commands);
   add_reference_commands(commands);
 }
 

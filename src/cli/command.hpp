@@ -40,6 +40,9 @@ struct Traits {
   std::string_view example;
 };
 
+// What `reload` does. Gives a sentence on the outcome.
+Result<std::string> accept_edited_config(const Invocation& invocation);
+
 using Action = std::function<Result<>(Invocation&)>;
 
 class Commands {
@@ -68,6 +71,8 @@ void add_status_commands(Commands& commands);
 void add_doctor_command(Commands& commands);
 void add_setup_commands(Commands& commands);
 void add_defrag_command(Commands& commands);
+void add_upgrade_commands(Commands& commands);
+void add_clean_command(Commands& commands);
 void add_import_command(Commands& commands);
 void add_reference_commands(Commands& commands);
 void add_member_commands(Commands& commands);

@@ -43,18 +43,7 @@ Change set_paused(bool paused) {
 }
 
 Result<> reload(const Invocation& invocation) {
-  auto reply = control::ask_daemon(invocation.site(), {{"verb", "reload"}}, now() + 3min);
-  if (!reply && reply.error().number == ECONNREFUSED) {
-    TRY(operations::install(TRY(invocation.config()), false));
-    invocation.print({}, "the configuration is accepted for the next start; the daemon is not running");
-    return {};
-  }
-  const Strings pending = TRY(std::move(reply)).value("pending_restart", Strings());
-  invocation.print(
-      {}, pending.empty()
-              ? "the configuration is in force"
-              : fmt::format("the configuration is accepted; changes to {} await `etcd-agent restart`",
-                            join(pending, ", ")));
+  invocation.print({}, TRY(accept_edited_config(invocation)));
   return {};
 }
 
@@ -66,6 +55,19 @@ Result<> run_daemon(Invocation& invocation) {
 }
 
 }  // namespace
+
+Result<std::string> accept_edited_config(const Invocation& invocation) {
+  auto reply = control::ask_daemon(invocation.site(), {{"verb", "reload"}}, now() + 3min);
+  if (!reply && reply.error().number == ECONNREFUSED) {
+    TRY(operations::install(TRY(invocation.config()), false));
+    return "the configuration is accepted for the next start; the daemon is not running";
+  }
+  const Strings pending = TRY(std::move(reply)).value("pending_restart", Strings());
+  return pending.empty()
+             ? "the configuration is in force"
+             : fmt::format("the configuration is accepted; changes to {} await `etcd-agent restart`",
+                           join(pending, ", "));
+}
 
 void add_lifecycle_commands(Commands& commands) {
   using control::Asker;

@@ -3,6 +3,7 @@ sources = files(
   'all_commands.cpp',
   'backup_commands.cpp',
   'certs_commands.cpp',
+  'clean_command.cpp',
   'command.cpp',
   'completions.cpp',
   'defrag_command.cpp',
@@ -16,4 +17,5 @@ sources = files(
   'restore_commands.cpp',
   'setup_commands.cpp',
   'status_commands.cpp',
+  'upgrade_commands.cpp',
 )

@@ -8,6 +8,7 @@
 #include "offsite_duty.hpp"
 #include "ready_duty.hpp"
 #include "space_duty.hpp"
+#include "upgrade_duty.hpp"
 #include "verify_duty.hpp"
 
 namespace etcd_agent::daemon {
@@ -17,6 +18,7 @@ Duties make_duties([[maybe_unused]] Agent& agent) {
   duties.push_back(make_cluster_duty(agent));  // first, since it says who takes the backups
   duties.push_back(make_backup_duty(agent));
   duties.push_back(make_space_duty(agent));
+  duties.push_back(make_upgrade_duty(agent));
   duties.push_back(make_verify_duty(agent));
   duties.push_back(make_drbd_duty(agent));
   duties.push_back(make_offsite_duty(agent));

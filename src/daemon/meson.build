@@ -24,6 +24,7 @@ sources = files(
   'space_duty.cpp',
   'supervisor.cpp',
   'textfile_duty.cpp',
+  'upgrade_duty.cpp',
   'verify_duty.cpp',
   'worker.cpp',
 )

@@ -178,6 +178,7 @@ class SpaceDuty : public Duty {
     if (answer && answer->contains("summary")) {
       outcome = answer->value("still_full", false) ? Outcome::still_full : Outcome::cleared;
       revision = answer->value("revision", revision);
+      no_space |= answer->value("had_alarm", false);  // it may have been raised since the decision
       watched_->trouble = outcome == Outcome::still_full ? answer->value("summary", "") : "";
     } else {
       const Result<std::string> said =

@@ -2,7 +2,9 @@
 
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/events.hpp"
+#include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/datadir/soundness.hpp"
+#include "etcd_agent/operations/upgrade.hpp"
 #include "etcd_agent/operations/verify.hpp"
 #include "remedy.hpp"
 
@@ -62,6 +64,10 @@ Result<bool> settle_intent(const config::Config& config, control::Operation& ope
     return false;
   }
   const datadir::Intent& intent = *location.manifest->intent;
+  if (intent.kind == datadir::upgrade_intent) {
+    TRY(recover_upgrade(config, operation));
+    return true;
+  }
   if (intent.kind != swap_intent) {
     return fail(
         "the manifest names an unfinished \"{}\", which this release does not know. Use the one that began "

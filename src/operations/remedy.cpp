@@ -76,16 +76,6 @@ Result<Evidence> gather_evidence(const config::Config& config, const datadir::Lo
   return evidence;
 }
 
-Result<> copy_durably(const Path& from, const Path& to) {
-  std::error_code error;
-  std::filesystem::copy_file(from, to, std::filesystem::copy_options::overwrite_existing, error);
-  if (error) {
-    return fail_with(error.value(), "cannot copy {} to {}", from, to);
-  }
-  return TRY(store::FileWriter::resume(to, std::filesystem::file_size(to, error), store::Durability::durable))
-      .finish();
-}
-
 // A db that a replay could start from.
 struct Base {
   std::string name;

@@ -5,6 +5,7 @@
 #include "etcd_agent/base/files.hpp"
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/store/data_dir.hpp"
+#include "etcd_agent/store/file_writer.hpp"
 #include "etcd_agent/store/paths.hpp"
 
 namespace etcd_agent::operations {
@@ -67,6 +68,16 @@ Staging::~Staging() {
   if (!dir_.empty()) {
     log::if_failed(remove_tree(dir_));
   }
+}
+
+Result<> copy_durably(const Path& from, const Path& to) {
+  std::error_code error;
+  std::filesystem::copy_file(from, to, std::filesystem::copy_options::overwrite_existing, error);
+  if (error) {
+    return fail_with(error.value(), "cannot copy {} to {}", from, to);
+  }
+  return TRY(store::FileWriter::resume(to, std::filesystem::file_size(to, error), store::Durability::durable))
+      .finish();
 }
 
 Result<Path> swap_in(const config::Config& config, const Path& data_dir, Staging staging,

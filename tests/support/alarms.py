@@ -14,12 +14,12 @@ def raise_alarm(client: Client, name: str) -> None:
     client.call("maintenance/alarm", {"action": "ACTIVATE", "memberID": member, "alarm": name})
 
 
-def write_until_nospace(client: Client, distinct: bool = False, size: int = 100_000) -> int:
-    """Fills the quota with one key's history, or with `distinct` keys. Returns the last accepted revision."""
+def write_until_nospace(client: Client, size: int = 100_000) -> int:
+    """Fills the quota with one key's history. Returns the last accepted revision."""
     revision = 0
     for number in itertools.count():
         try:
-            revision = client.put(f"/filler/{number if distinct else 0}", f"{number} ".ljust(size, "x"))
+            revision = client.put("/filler/0", f"{number} ".ljust(size, "x"))
         except EtcdError as error:
             assert "space exceeded" in str(error), error
             break

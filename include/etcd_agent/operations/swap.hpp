@@ -40,6 +40,9 @@ class Staging {
   Path dir_;
 };
 
+// For filling one. It replaces `to`.
+Result<> copy_durably(const Path& from, const Path& to);
+
 // What the manifest says once the swap is done.
 struct Successor {
   datadir::Identity identity;
