@@ -56,12 +56,24 @@ groups:
         annotations:
           summary: Backups are failing.
           description: "`etcd-agent status` gives the reason."
+      - alert: EtcdDataDamaged
+        expr: etcd_agent_verify_success == 0
+        labels: {severity: critical}
+        annotations:
+          summary: The last verification found damage in the data.
+          description: Run `etcd-agent repair --dry-run`.
+      - alert: EtcdDrillFailed
+        expr: etcd_agent_drill_success == 0
+        labels: {severity: critical}
+        annotations:
+          summary: The newest backup could not be restored in a drill.
+          description: Run `etcd-agent backup verify`.
       - alert: EtcdDrillOverdue
         expr: time() - etcd_agent_drill_time_seconds > 8 * 86400 and etcd_agent_wanted == 1
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: No backup has been proved restorable for over a week.
+          summary: No restore drill has run for over a week.
           description: Run `etcd-agent backup drill`.
       - alert: EtcdOffsiteBehind
         expr: etcd_agent_offsite_lag_seconds > 900

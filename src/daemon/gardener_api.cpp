@@ -63,7 +63,9 @@ bool GardenerApi::handle(const HttpRequest& request, const Respond& respond) {
   } else if (path == "/snapshot/latest") {
     list_latest(respond);
   } else if (path == "/initialization/start") {
-    start_initialization();
+    if (initialization_ == Initialization::fresh) {
+      check_data();
+    }
     respond({});
   } else if (path == "/initialization/status") {
     respond(initialization_status());
@@ -85,15 +87,17 @@ HttpResponse GardenerApi::initialization_status() {
   return response;
 }
 
-void GardenerApi::start_initialization() {
-  if (initialization_ != Initialization::fresh) {
-    return;
-  }
-  if (agent_.situation.records.serving()) {  // its data was checked on the way up
+void GardenerApi::check_data() {
+  const auto& [status, records] = agent_.situation;
+  if (records.serving()) {  // its data was checked on the way up
     initialization_ = Initialization::successful;
     return;
   }
   initialization_ = Initialization::in_progress;
+  if (records.wanted() && status.state != policy::State::failed) {  // a start is making the same checks
+    checking_ = agent_.loop.after(200ms, [this] { check_data(); });
+    return;
+  }
   checking_ = agent_.run_verb(
       {"verify"}, {.timeout = longest_api_job}, [this](const Result<host::Finished>& finished) {
         const auto checked = [&]() -> Result<std::string> { return TRY(finished).result("the check"); }();

@@ -25,7 +25,7 @@ class GardenerApi {
   };
 
   HttpResponse initialization_status();
-  void start_initialization();
+  void check_data();
   void ask_for_snapshot(const HttpRequest& request, const Respond& respond);
   void take_next_snapshot();
   Result<Json> describe_snapshot(bool full, const Result<host::Finished>& finished);

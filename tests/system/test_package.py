@@ -66,6 +66,10 @@ def test_the_deb_from_install_to_purge(fresh, scratch):
     assert "etcd-agent" in host.read("/etc/init.d/etcd")
     assert host.unit("UnitFileState") == "disabled"
 
+    host.run("/etc/init.d/etcd stop; dpkg -i /root/next.deb")
+    assert host.unit("ActiveState") == "inactive", "an upgrade started etcd on a standby"
+    host.cli("start")
+
     host.cli("backup", "now")
     assert_removal_leaves_etcd_serving(host, "dpkg --remove etcd-agent")
     assert "# the next release" in host.read("/etc/init.d/etcd")
