@@ -11,6 +11,7 @@ endforeach
 render = find_program('man/render.sh')
 share = get_option('datadir')
 man = get_option('mandir')
+printed = []
 foreach made : [
   ['etcd-agent.8', man / 'man8', [agent_program, 'manual']],
   ['etcd-agent-service.8', man / 'man8', [render, files('man/etcd-agent-service.8.scd')]],
@@ -19,5 +20,13 @@ foreach made : [
   ['_etcd-agent', share / 'zsh/site-functions', [agent_program, 'completions', 'zsh']],
   ['etcd-agent.fish', share / 'fish/vendor_completions.d', [agent_program, 'completions', 'fish']],
 ]
-  custom_target('print-' + made[0], output: made[0], command: made[2], capture: true, install: true, install_dir: made[1])
+  printed += custom_target(
+    'print-' + made[0],
+    output: made[0],
+    command: made[2],
+    capture: true,
+    install: true,
+    install_dir: made[1],
+  )
 endforeach
+alias_target('reference', printed)

@@ -42,9 +42,9 @@ configure() {
   [[ -e $ETCD_AGENT_BUILD/build.ninja ]] || meson setup "$ETCD_AGENT_BUILD" "${MESON_OPTIONS[@]}"
 }
 
-# compile [TARGET...]: by default the programs, without the unit tests.
+# compile [TARGET...]: by default the programs and their manual pages, without the unit tests.
 compile() {
-  (($#)) || set -- etcd-agent etcd-agent-service quick-status
+  (($#)) || set -- etcd-agent etcd-agent-service quick-status reference
   configure
   ninja -C "$ETCD_AGENT_BUILD" -j "$(nproc)" "$@"
 }
