@@ -29,7 +29,8 @@ Path outcome_file(const config::Site& site, Check check) {
 Result<std::string> problem_of_files(const datadir::Location& location, bool live, Verification& found) {
   const auto soundness = TRY(datadir::check_soundness(location.data_dir));
   if (soundness.verdict == datadir::Soundness::Verdict::absent) {
-    return fmt::format("{} holds no database", location.data_dir);
+    const bool planned = location.manifest && !location.manifest->created;  // by `init`, for the next start
+    return planned ? "" : fmt::format("{} holds no database", location.data_dir);
   }
   if (soundness.verdict == datadir::Soundness::Verdict::damaged) {
     return soundness.problem;
