@@ -64,20 +64,17 @@ if [ -d /run/systemd/system ]; then
 fi
 
 %preun
-# etcd's unit runs this package's programs until it is handed back. etcd itself keeps running.
 if [ "$1" -eq 0 ]; then
-  if [ -d /run/systemd/system ]; then
-    systemctl --quiet disable --now etcd-agent.service || :
-  fi
-  etcd-agent uninstall
+  systemctl --quiet disable etcd-agent.service || :
+  %{_datadir}/etcd-agent/hand-back
 fi
 
 %postun
-# An upgrade restarts the daemon if it runs, and never etcd.
+# An upgrade restarts the daemons that run, and never etcd.
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload || :
   if [ "$1" -ge 1 ]; then
-    systemctl try-restart etcd-agent.service || :
+    systemctl try-restart etcd-agent.service 'etcd-agent@*.service' || :
   fi
 fi
 

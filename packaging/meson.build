@@ -2,6 +2,7 @@
 install_data('ocf/etcd', install_dir: 'lib/ocf/resource.d/etcd-agent', install_mode: 'rwxr-xr-x')
 
 install_data('config.toml', 'monitoring/alerts.yml', 'monitoring/dashboard.json', install_mode: 'rw-r--r--')
+install_data('hand-back', install_mode: 'rwxr-xr-x')
 meson.add_install_script('install-config.sh', files('config.toml'))
 foreach kind : ['sysusers', 'tmpfiles']
   install_data(kind + '.conf', rename: 'etcd-agent.conf', install_dir: 'lib' / kind + '.d', install_mode: 'rw-r--r--')

@@ -1,4 +1,4 @@
-# Prometheus alert rules. Give each etcd its own job: both controllers of a pair, and no other host.
+# Prometheus alert rules. Give each etcd its own job: both controllers of a pair, or every member.
 groups:
   - name: etcd-agent
     rules:
@@ -17,11 +17,11 @@ groups:
           summary: No host is serving etcd.
           description: Run `etcd-agent status` on each host.
       - alert: EtcdServingTwice
-        expr: sum by (job) (etcd_agent_state{state=~"running|degraded"}) > 1
+        expr: sum by (job) (etcd_agent_state{state=~"running|degraded"}) > 1 unless on (job) etcd_agent_cluster_takes_backups
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: More than one host is serving etcd, so the data may be diverging.
+          summary: More than one controller is serving etcd, so the data may be diverging.
           description: Check the HA manager and DRBD.
       - alert: EtcdFailed
         expr: etcd_agent_state{state="failed"} == 1
@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: etcd is alive but unwell, and a restart would not help.
           description: "`etcd-agent status` gives the reason."
+      - alert: EtcdMemberUnhealthy
+        expr: max by (job, member) (etcd_agent_member_healthy) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A member of the cluster is down or far behind.
+          description: Run `etcd-agent member list`.
       - alert: EtcdRestarting
         expr: sum without (cause) (increase(etcd_agent_restarts_total{cause!="planned"}[30m])) > 2.5
         labels: {severity: warning}
@@ -63,13 +70,13 @@ groups:
           summary: The last verification found damage in the data.
           description: Run `etcd-agent repair --dry-run`.
       - alert: EtcdDrillFailed
-        expr: etcd_agent_drill_success == 0
+        expr: etcd_agent_drill_success == 0 unless etcd_agent_cluster_takes_backups == 0
         labels: {severity: critical}
         annotations:
           summary: The newest backup could not be restored in a drill.
           description: Run `etcd-agent backup verify`.
       - alert: EtcdDrillOverdue
-        expr: time() - etcd_agent_drill_time_seconds > 8 * 86400 and etcd_agent_wanted == 1
+        expr: time() - etcd_agent_drill_time_seconds > 8 * 86400 and etcd_agent_wanted == 1 unless etcd_agent_cluster_takes_backups == 0
         for: 1h
         labels: {severity: warning}
         annotations:

@@ -101,7 +101,10 @@ void GardenerApi::check_data() {
   checking_ = agent_.run_verb(
       {"verify"}, {.timeout = longest_api_job}, [this](const Result<host::Finished>& finished) {
         const auto checked = [&]() -> Result<std::string> { return TRY(finished).result("the check"); }();
-        const std::string failure = checked ? "" : checked.error().message;
+        std::string failure = checked ? "" : checked.error().message;
+        if (!checked && finished && !finished->errors.empty()) {  // the findings come before the last line
+          failure = replace_all(std::string(trim(finished->errors)), "\n", ". ");
+        }
         if (std::exchange(told_failure_, failure) != failure && !checked) {
           agent_.record_event("http", "initialization failed: " + failure);
         }

@@ -16,7 +16,7 @@ enum class Reading : std::uint8_t { number, time, length, equals };
 struct Metric {
   std::string_view name;
   std::string_view help;
-  // A path in the status. A part like {probe} stands for each key there, and becomes a label.
+  // A path in the status. A part like {probe} stands for each key or named item there, and becomes a label.
   std::string_view source;
   Reading reading = Reading::number;
   std::string_view expected;  // for Reading::equals
@@ -50,6 +50,9 @@ constexpr auto metric_table = std::to_array<Metric>({
     {"drbd_resyncing", "Whether DRBD is resyncing.", "drbd/resyncing"},
     {"drbd_suspended", "Whether DRBD has suspended I/O.", "drbd/suspended"},
     {"certificate_expiry_time_seconds", "When the first certificate expires.", "tls/expires", Reading::time},
+    {"cluster_takes_backups", "Whether this member is the one that takes backups.", "cluster/takes_backups"},
+    {"member_healthy", "Whether a member answers and keeps up.", "cluster/members/{member}/healthy"},
+    {"member_lag_entries", "How many raft entries a member is behind.", "cluster/members/{member}/lag"},
     {"hook_failures_total", "Hooks that failed.", "hooks/{hook}/failures"},
 });
 
@@ -88,13 +91,15 @@ void gather_samples(const Metric& metric, const Json& at, std::span<const std::s
     }
     return;
   }
-  if (!at.is_object()) {
+  if (!at.is_structured()) {
     return;
   }
   const std::string_view part = path.front();
   for (const auto& [key, inner] : at.items()) {
     if (part.starts_with('{')) {
-      const std::string named = metric_label(part.substr(1, part.size() - 2), key);
+      // A member has no name until it first starts.
+      const std::string name = at.is_array() && inner.is_object() ? inner.value("name", "") : "";
+      const std::string named = metric_label(part.substr(1, part.size() - 2), name.empty() ? key : name);
       gather_samples(metric, inner, path.subspan(1), "{" + named + "}", samples);
     } else if (key == part) {
       gather_samples(metric, inner, path.subspan(1), label, samples);
