@@ -25,6 +25,7 @@ sources = files(
 import_archive = static_library(
   'config-import',
   files(
+    'import/cluster.cpp',
     'import/data.cpp',
     'import/draft.cpp',
     'import/import.cpp',

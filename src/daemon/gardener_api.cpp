@@ -88,13 +88,14 @@ HttpResponse GardenerApi::initialization_status() {
 }
 
 void GardenerApi::check_data() {
-  const auto& [status, records] = agent_.situation;
+  const control::Records& records = agent_.situation.records;
   if (records.serving()) {  // its data was checked on the way up
     initialization_ = Initialization::successful;
     return;
   }
   initialization_ = Initialization::in_progress;
-  if (records.wanted() && status.state != policy::State::failed) {  // a start is making the same checks
+  if (records.wanted() &&
+      agent_.situation.status.state != policy::State::failed) {  // a start is making the same checks
     checking_ = agent_.loop.after(200ms, [this] { check_data(); });
     return;
   }

@@ -9,6 +9,7 @@ import urllib.parse
 import pytest
 
 from support import SOURCE, free_port, run, wait_until
+from support.cluster import Cluster
 from support.tools import prometheus_tool
 from support.web import fetch, samples
 
@@ -186,3 +187,20 @@ def test_the_dashboards_queries_run_on_a_real_prometheus(agent, cleanup, scratch
                 assert results(query) == []
             else:
                 wait_until(lambda: results(query), query, timeout=90)
+
+
+@pytest.mark.slow
+def test_each_member_reports_the_cluster(cleanup):
+    cluster = cleanup.enter_context(Cluster())
+    for member in cluster.members:
+        member.configure(metrics={"textfile": member.dir / "agent.prom", "interval": "200ms"})
+    cluster.start()
+
+    def agree():
+        seen = [samples((member.dir / "agent.prom").read_text()) for member in cluster.members]
+        healthy = [
+            each.get(f'etcd_agent_member_healthy{{member="{name}"}}') for each in seen for name in "abc"
+        ]
+        return all(healthy) and sum(each[TAKES_BACKUPS] for each in seen) == 1
+
+    wait_until(agree, "three healthy members, of which one takes the backups", 120)

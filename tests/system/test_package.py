@@ -5,7 +5,7 @@ import ssl
 
 import pytest
 
-from support import SOURCE, Writer, kube_apiserver, run, wait_until
+from support import SOURCE, Writer, kube_apiserver, run, to_toml, wait_until
 from support.packages import next_etcd_server, package
 
 SAMPLES = SOURCE / "tests/samples"
@@ -101,6 +101,28 @@ def test_debians_own_etcd_is_left_alone_until_it_is_imported(fresh):
 
     assert_removal_leaves_etcd_serving(host, "dpkg --purge etcd-agent")
     assert host.unit("UnitFileState") == "enabled"
+
+
+def test_upgrade_and_removal_cover_an_instance(fresh):
+    host = fresh()
+    host.run(["dpkg", "-i", DEB])
+    host.client.url = "http://127.0.0.1:2381"
+    urls = {"client_urls": [host.client.url], "peer_urls": ["http://127.0.0.1:2382"]}
+    settings = {"etcd": urls, "data": {"volume": "none"}, "role": {"mode": "always"}}
+    host.put("/etc/etcd-agent/instances/events/config.toml", to_toml(settings))
+    host.run("systemctl enable --now etcd-agent@events")
+    host.client.wait()
+    host.client.put("a", "1")
+    etcd, daemon = host.unit("MainPID", "etcd@events"), host.unit("MainPID", "etcd-agent@events")
+
+    host.run(["dpkg", "-i", DEB])
+    assert host.unit("MainPID", "etcd-agent@events") not in (daemon, "0")
+    assert host.unit("ActiveState", "etcd-agent") == "inactive"
+    host.run("dpkg --purge etcd-agent")
+    assert host.unit("ActiveState", "etcd-agent@events") == "inactive"
+    assert host.unit("MainPID", "etcd@events") == etcd
+    host.run("systemctl restart etcd@events")
+    assert host.client.get("a") == "1"
 
 
 def set_up_like_starlingx(host):

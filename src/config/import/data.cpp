@@ -49,7 +49,7 @@ std::pair<Path, Volume> find_volume(const Path& dir, const Path& base_dir, const
 void choose_role(Setup& setup, bool has_data, bool replicated, Draft& draft) {
   // With no data in sight this may be a standby, where a start of the agent's own would make an empty
   // database.
-  const bool always = has_data && !replicated && setup.starts_at_boot.value_or(true);
+  const bool always = !replicated && (setup.clustered || (has_data && setup.starts_at_boot.value_or(true)));
   draft.set("role", "mode", always ? "always" : "initial-primary");
   setup.assume("role.mode", always ? "always: the agent starts etcd at boot. If an HA manager does that, set "
                                      "\"initial-primary\""

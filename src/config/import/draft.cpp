@@ -43,8 +43,8 @@ void Draft::set_plain(const std::string& table, const std::string& key, const st
 
 std::string Draft::text() const {
   std::string text;
-  for (const char* table : {"etcd", "etcd.flags", "tls.client", "tls.peer", "tls.agent", "data", "role",
-                            "service", "service.environment"}) {
+  for (const char* table : {"etcd", "etcd.flags", "cluster", "cluster.members", "tls.client", "tls.peer",
+                            "tls.agent", "data", "role", "service", "service.environment"}) {
     if (tables_.contains(table)) {
       text += fmt::format("\n[{}]\n{}", table, tables_.at(table));
     }

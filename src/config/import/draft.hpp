@@ -20,6 +20,7 @@ class Draft {
   std::map<std::string, std::string> tables_;
 };
 
+Result<> import_cluster(Setup& setup, Draft& draft);
 Result<> import_listeners(Setup& setup, const Surroundings& host, Draft& draft);
 Result<> import_data(Setup& setup, const std::string& name, const Surroundings& host, Draft& draft);
 // The last step: whatever is left is kept in [etcd.flags] or dropped.

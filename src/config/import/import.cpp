@@ -73,6 +73,7 @@ Result<Imported> import_setup(std::string_view text, const Path& file, const Sur
   if (!setup.binary.empty()) {
     draft.set("etcd", "binary", setup.binary.native());
   }
+  TRY(import_cluster(setup, draft));
   TRY(import_listeners(setup, host, draft));
   TRY(import_data(setup, name, host, draft));
   TRY(import_flags(setup, host, draft));

@@ -102,6 +102,11 @@ Result<> import_listeners(Setup& setup, const Surroundings& host, Draft& draft) 
     const auto urls = TRY(take_urls(setup, "listen-" + side.name + "-urls"));
     const auto advertised = TRY(take_urls(setup, side.advertise_flag));
     set_urls(draft, side.name + "_urls", urls);
+    if (side.name == "peer" && !setup.clustered && !std::ranges::all_of(urls, &Url::is_loopback)) {
+      setup.assume("cluster.members",
+                   "none. If `etcdctl member list` shows others, as it may on kubeadm's first node, list "
+                   "them all there and set cluster.bootstrap = false");
+    }
     if (advertised != urls) {
       set_urls(draft, "advertise_" + side.name + "_urls", advertised);
     }

@@ -70,28 +70,12 @@ std::string_view why_unwanted(const Option& option) {
   return option.checked || is_known_flag(flag) ? "" : "etcd has no such setting, and ignored it";
 }
 
-Result<> refuse_other_shapes(Setup& setup) {
+Result<> refuse_proxy(const Setup& setup) {
   for (const Option& option : setup.options) {
     const std::string value = lowercase(option.value);
     if (option.flag == "proxy" && (value == "on" || value == "readonly" || value == "true")) {
       return fail("{}: {}: this is a proxy, with no data to look after. Import a member's file",
                   option.origin, option.key);
-    }
-    if (option.flag != "initial-cluster") {
-      continue;
-    }
-    Strings members;
-    for (const std::string_view entry : split(option.value, ',')) {
-      const std::string name(trim(entry.substr(0, entry.find('='))));
-      if (!name.empty() && !contains(members, name)) {
-        members.push_back(name);
-      }
-    }
-    if (members.size() > 1) {
-      return fail(
-          "{}: {}: the cluster has {} members, and the agent looks after an etcd of one. If the others "
-          "have been removed, delete this setting from a copy of the file and import that",
-          option.origin, option.key, members.size());
     }
   }
   return {};
@@ -128,7 +112,7 @@ Result<> import_logging(Setup& setup, Draft& draft) {
 }  // namespace
 
 Result<> import_flags(Setup& setup, const Surroundings& host, Draft& draft) {
-  TRY(refuse_other_shapes(setup));
+  TRY(refuse_proxy(setup));
   TRY(import_logging(setup, draft));
   const Path binary = setup.binary.empty() ? Etcd().binary : setup.binary;
   for (const Option& option : setup.options) {

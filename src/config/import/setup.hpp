@@ -35,6 +35,7 @@ struct Setup {
   std::vector<Option> options;
   std::vector<ImportNote> notes;
   Path binary;
+  bool clustered = false;
   std::optional<bool> starts_at_boot;
   std::map<std::string, std::string> service;  // keys of [service]
   std::map<std::string, std::string> environment;

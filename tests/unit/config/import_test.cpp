@@ -165,7 +165,19 @@ TEST_F(Import, AStaticPod) {
   EXPECT_EQ(config.tls.agent_cert_file, "/etc/kubernetes/pki/etcd/healthcheck-client.crt");
   EXPECT_EQ(config.etcd.flags.size(), 3);
   EXPECT_THAT(notes, HasSubstr("etcd:3.5.16-0"));
+  EXPECT_THAT(notes, HasSubstr("assumed cluster.members"));
   EXPECT_THAT(notes, Not(HasSubstr("changed --cert-file")));
+}
+
+TEST_F(Import, AMemberOfAClusterMayOnlyJoinIt) {
+  const Config config =
+      imported(replace_all(import_sample("kubeadm-etcd.yaml"),
+                           "--initial-cluster=", "--initial-cluster=cp.2=https://192.0.2.21:2380,"));
+  ASSERT_EQ(config.cluster.members.size(), 2);
+  EXPECT_EQ(config.cluster.members.at("cp.2").host, "192.0.2.21");
+  EXPECT_FALSE(config.cluster.bootstrap);
+  EXPECT_EQ(config.role.mode, Role::Mode::always);
+  EXPECT_THAT(notes, Not(HasSubstr("assumed cluster.members")));
 }
 
 TEST_F(Import, FilesFromWindowsGiveTheSameResult) {
@@ -183,7 +195,7 @@ TEST_F(Import, RefusalsNameThePlaceAndTheNextStep) {
   EXPECT_THAT(refusal("name: a"), HasSubstr("--data-dir"));
   EXPECT_THAT(refusal("ETCD_WAL_DIR=/wal"), HasSubstr("move the WAL"));
   EXPECT_THAT(refusal("ETCD_PROXY=on"), HasSubstr("this is a proxy"));
-  EXPECT_THAT(refusal("ETCD_INITIAL_CLUSTER=a=http://a:1,b=http://b:1"), HasSubstr("2 members"));
+  EXPECT_THAT(refusal("ETCD_INITIAL_CLUSTER=a=http://a:1,b=http://b:1"), HasSubstr("has no \"default\""));
   EXPECT_THAT(refusal("ETCD_LISTEN_CLIENT_URLS=localhost"), HasSubstr("/f:1: ETCD_LISTEN_CLIENT_URLS"));
   EXPECT_THAT(refusal("ETCD_CERT_FILE=/c"), HasSubstr("set both cert_file and key_file"));
   EXPECT_THAT(refusal("KUBE_NODE_IP=1"), HasSubstr("sets nothing for etcd"));
