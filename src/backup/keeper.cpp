@@ -48,9 +48,6 @@ struct Keeper::Shared {
         notify();
       }
     } while (cancellation.sleep(retry));
-    const std::scoped_lock guard(mutex);
-    capture_ended = true;
-    wake.notify_all();
   }
 
   Result<> capture_once() {
@@ -157,16 +154,25 @@ struct Keeper::Shared {
   std::int64_t reviewed_revision = 0;
   Instant heard_at = now();  // from the capturing thread
   bool review_asked = false;
-  bool capture_ended = false;
+  std::size_t threads_ended = 0;
 };
 
 Keeper::Keeper(Subject subject, std::function<void()> changed)
     : shared_(std::make_shared<Shared>(std::move(subject), std::move(changed))) {
-  std::thread(&Shared::capture_loop, shared_).detach();
-  std::thread(&Shared::review_loop, shared_).detach();
+  for (const auto loop : {&Shared::capture_loop, &Shared::review_loop}) {
+    threads_.emplace_back([shared = shared_, loop] {
+      std::invoke(loop, *shared);
+      const std::scoped_lock guard(shared->mutex);
+      ++shared->threads_ended;
+      shared->wake.notify_all();
+    });
+  }
 }
 
-Keeper::~Keeper() { shared_->stop(); }
+Keeper::~Keeper() {
+  finish({});
+  for (auto& thread : threads_) thread.detach();
+}
 
 const Subject& Keeper::subject() const { return shared_->subject; }
 
@@ -190,7 +196,10 @@ void Keeper::review() {
 void Keeper::finish(Duration wait) {
   shared_->stop();
   std::unique_lock guard(shared_->mutex);
-  shared_->wake.wait_for(guard, wait, [&] { return shared_->capture_ended; });
+  if (!shared_->wake.wait_for(guard, wait, [&] { return shared_->threads_ended >= threads_.size(); })) return;
+  guard.unlock();
+  for (auto& thread : threads_) thread.join();
+  threads_.clear();
 }
 
 }  // namespace etcd_agent::backup

@@ -15,7 +15,8 @@ class BackupDuty : public Duty {
   BackupDuty(const BackupDuty&) = delete;
   BackupDuty& operator=(const BackupDuty&) = delete;
   ~BackupDuty() override {
-    if (session_) session_->keeper.finish(1s);
+    end_session();
+    if (ended_) ended_->keeper.finish(2s);
   }
 
   void update() override {
@@ -23,11 +24,12 @@ class BackupDuty : public Duty {
     // An open watch delays the shutdown of recent etcd releases, so it goes at the first sign of one.
     if (!agent_.config.backup.enabled || !takes_backups || !records.serving() || !records.launch.started ||
         records.held() || status.state == policy::State::stopping) {
-      session_.reset();
+      end_session();
       return;
     }
     auto subject = operations::backup_subject(agent_.config, *records.launch.started);
     if (session_ && session_->etcd == records.launch.process && session_->keeper.subject() == subject) return;
+    end_session();
     session_ = std::make_unique<Session>(records.launch.process, std::move(subject),
                                          [this, &loop = agent_.loop, alive = std::weak_ptr(alive_)] {
                                            loop.post([this, alive] {
@@ -96,6 +98,13 @@ class BackupDuty : public Duty {
     Subscription settle;
     std::string told_gap;
   };
+
+  void end_session() {
+    if (!session_) return;
+    session_->keeper.finish({});
+    session_->upkeep = session_->record = session_->settle = nullptr;
+    ended_ = std::move(session_);
+  }
 
   [[nodiscard]] std::string problem_in(const backup::Progress& progress) const {
     for (const auto* problem : {&progress.capture_problem, &std::as_const(session_->upkeep_problem)}) {
@@ -181,6 +190,7 @@ class BackupDuty : public Duty {
   Agent& agent_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
   std::unique_ptr<Session> session_;
+  std::unique_ptr<Session> ended_;  // so that the daemon's exit can wait for its last flush
   std::string told_problem_;
 };
 

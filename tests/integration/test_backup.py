@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from bench.load import encode_put, send_puts
 from support import EtcdServer, Writer, free_port, holds_for, run, wait_until
 from support.backups import Changes, backup_status, chains, unzstd, wait_backed_up
 
@@ -323,6 +324,32 @@ def test_a_backup_killed_at_any_moment_leaves_a_sound_repository(make_agent):
     assert agent.json("backup", "now", "--full")["revision"] == agent.client.revision()
     assert (len(chains(agent)), len(timelines(agent))) == (2, 1)
     assert not list(agent.backup_dir.glob("*/.full*"))
+
+
+@pytest.mark.slow
+def test_a_compaction_that_overtakes_a_live_watch_is_a_told_gap(running, etcd_version):
+    wait_backed_up(running)
+    running.daemon.send_signal(signal.SIGSTOP)
+    try:
+        send_puts(running.url, [encode_put("key", "x" * 15_000)] * 4000)  # more than every buffer on the way
+        running.client.compact(running.client.revision())
+    finally:
+        running.daemon.send_signal(signal.SIGCONT)
+    assert "compacted" in wait_backed_up(running)["gap"]
+    old, new = chains(running)
+    assert old["last_revision"] < new["first_revision"] == running.client.revision()
+    assert running.json("backup", "verify")["ok"]
+
+
+@pytest.mark.slow
+def test_each_of_many_leases_has_its_ttl(running, etcd_version):
+    wait_backed_up(running)
+    leases = {running.client.grant(ttl): ttl for ttl in range(1000, 2500)}
+    with capture_away(running):
+        for lease in leases:
+            running.client.put(f"/{lease}", "", lease)
+    wait_backed_up(running)
+    assert newest_changes(running).ttls == leases
 
 
 @pytest.mark.slow

@@ -5,6 +5,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <thread>
+#include <vector>
 
 #include "etcd_agent/backup/take.hpp"
 
@@ -40,12 +42,13 @@ class Keeper {
   [[nodiscard]] Progress progress() const;
   // Forgets the work that was found, and looks again.
   void review();
-  // For the end of the process: stops, and waits that long for the last changes to be saved.
+  // Stops, and waits up to that long for the last changes to be saved and the threads to end.
   void finish(Duration wait);
 
  private:
   struct Shared;
   std::shared_ptr<Shared> shared_;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace etcd_agent::backup
