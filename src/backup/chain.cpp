@@ -35,14 +35,17 @@ std::vector<Chain> chains_of(const std::vector<Timeline>& timelines) {
     auto& end = timeline_end[timeline.name];
     for (const auto& segment : timeline.segments) end = std::max(end, segment.last_revision);
     for (const auto& full : timeline.fulls) {
-      Chain chain{timeline.identity, timeline.name, timeline.abandoned, full, {}};
+      Chain& chain = chains.emplace_back();
+      chain.identity = timeline.identity;
+      chain.timeline = timeline.name;
+      chain.abandoned = timeline.abandoned;
+      chain.full = full;
       std::ranges::copy_if(
           timeline.segments, std::back_inserter(chain.segments),
           [&](const Segment& segment) { return segment.last_revision > full.revision || segment.open; });
       end = std::max(end, full.revision);
       auto& time = database_time[timeline.identity.database];
       time = std::max(time, chain.last_time());
-      chains.push_back(std::move(chain));
     }
   }
   std::ranges::stable_sort(chains, {}, [&](const Chain& chain) {
@@ -73,7 +76,8 @@ Result<Reached> read_changes(Source& source, const Chain& chain, std::int64_t af
           reached.revision = change.revision;
           return true;
         });
-    if (!TRY(std::move(wanted))) return Reached{.revision = reached.revision};
+    if (!wanted) return std::unexpected(wanted.error());
+    if (!*wanted) return Reached{.revision = reached.revision};
     if (!read || reached.revision < segment.last_revision) {
       reached.obstacle = read ? fmt::format("{} ends before revision {}", segment.name, segment.last_revision)
                               : read.error().message;

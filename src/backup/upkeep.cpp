@@ -119,11 +119,11 @@ Result<std::uint64_t> auth_digest(client::Etcd& etcd) {
     text = fmt::format("{} {}", status.enabled, *status.revision);
   } else {
     for (const auto& user : TRY(etcd.users(call_timeout))) {
-      text += fmt::format("user {:?}\n", user.name);
-      for (const auto& role : user.roles) text += fmt::format("has {:?}\n", role);
+      text += fmt::format("user {}\n", to_hex(user.name));
+      for (const auto& role : user.roles) text += fmt::format("has {}\n", to_hex(role));
     }
     for (const auto& role : TRY(etcd.roles(call_timeout))) {
-      text += fmt::format("role {:?}\n", role.name);
+      text += fmt::format("role {}\n", to_hex(role.name));
       for (const auto& grant : role.permissions) {
         text += fmt::format("may {} {} {}{}\n", static_cast<int>(grant.type), grant.key.size(), grant.key,
                             grant.end);

@@ -113,7 +113,8 @@ Reply<> Transfer::set_headers(const Headers& headers) {
   headers_.reset(curl_slist_append(nullptr, "Expect:"));
   for (const auto& [name, value] : headers) {
     if (name.empty() || breaks_line(name) || name.find_first_of(": ;") != name.npos || breaks_line(value)) {
-      return failure(Failure::server, fmt::format("the header {:?} has a bad name or a line break", name));
+      return failure(Failure::server,
+                     fmt::format("the header \"{}\" has a bad name or a line break", one_line(name)));
     }
     curl_slist_append(headers_.get(), (value.empty() ? name + ";" : name + ": " + value).c_str());
   }
