@@ -44,7 +44,7 @@ Result<Head> Capture::run(std::int64_t revision) {
     TRY(flush());
     const Gap gap = TRY(ended);
     if (!gap) return position_->head;
-    position_ = TRY(begin_timeline(subject_, etcd_, *gap));
+    position_ = TRY(begin_timeline(subject_, etcd_, *gap, false));
   }
 }
 

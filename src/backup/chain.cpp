@@ -2,6 +2,7 @@
 #include <map>
 
 #include "etcd_agent/backup/repository.hpp"
+#include "names.hpp"
 
 namespace etcd_agent::backup {
 namespace {
@@ -18,6 +19,21 @@ std::pair<std::int64_t, Time> chain_end(const Chain& chain) {
 std::string missing_revisions(std::int64_t reached, const Segment& next) {
   return fmt::format("the segment with revisions {} to {} is missing (the next one is {})", reached + 1,
                      next.first_revision - 1, next.name);
+}
+
+// Lengthens a chain that ends before another member's first full, with what that member captured ahead of it.
+void join_successor(Chain& chain, const Timeline& other) {
+  if (!is_of_cluster(other) || other.abandoned || other.identity != chain.identity ||
+      other.name == chain.timeline || other.fulls.empty()) {
+    return;
+  }
+  auto reach = chain.last_revision();
+  for (const auto& segment : other.segments) {
+    if (reach + 1 >= other.fulls.front().revision || segment.first_revision > reach + 1) break;
+    if (segment.last_revision <= reach) continue;
+    chain.segments.push_back(segment);
+    reach = segment.last_revision;
+  }
 }
 
 }  // namespace
@@ -46,6 +62,10 @@ std::vector<Chain> chains_of(const std::vector<Timeline>& timelines) {
       end = std::max(end, full.revision);
       auto& time = database_time[timeline.identity.database];
       time = std::max(time, chain.last_time());
+      // Segments beyond a hole would come between the chain's own and the joined ones.
+      if (is_of_cluster(timeline) && !timeline.abandoned && chain.last_revision() >= end) {
+        for (const auto& other : timelines) join_successor(chain, other);
+      }
     }
   }
   std::ranges::stable_sort(chains, {}, [&](const Chain& chain) {

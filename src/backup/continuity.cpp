@@ -10,6 +10,7 @@ namespace etcd_agent::backup {
 namespace {
 
 constexpr std::size_t events_compared = 8;
+constexpr std::int64_t handover_revisions = 15'000;
 
 std::int64_t timeline_end(const Timeline& timeline) {
   std::int64_t end = timeline.fulls.empty() ? timeline.begins : timeline.fulls.back().revision;
@@ -81,9 +82,29 @@ Result<std::optional<std::string>> find_break(const Subject& subject, client::Et
   return std::nullopt;
 }
 
+// The oldest of the last few thousand revisions that etcd still has whole. A compaction takes deletions from
+// its own revision too, so the one before must be readable.
+Result<std::int64_t> oldest_recent_revision(client::Etcd& etcd, std::int64_t current) {
+  std::int64_t high = current;
+  for (auto low = std::max<std::int64_t>(2, current - handover_revisions); low < high;) {
+    const auto middle = low + (high - low) / 2;
+    const auto read =
+        etcd.range({.key = "health", .revision = middle - 1, .serializable = true}, call_timeout);
+    if (read) {
+      high = middle;
+    } else if (read.error().kind == client::Failure::compacted) {
+      low = middle + 1;
+    } else {
+      return std::unexpected(read.error());
+    }
+  }
+  return high;
+}
+
 }  // namespace
 
-Result<Position> begin_timeline(const Subject& subject, client::Etcd& etcd, std::string gap) {
+Result<Position> begin_timeline(const Subject& subject, client::Etcd& etcd, std::string gap,
+                                bool reach_back) {
   const auto current = TRY(etcd.ping(call_timeout));
   const auto timelines = TRY(own_timelines(subject.settings.dir));
   for (const auto& old : timelines) {
@@ -98,13 +119,15 @@ Result<Position> begin_timeline(const Subject& subject, client::Etcd& etcd, std:
       TRY(mark_abandoned(subject, old));
     }
   }
-  const auto name =
-      new_timeline_name(subject.identity, timelines.empty() ? 1 : timelines.back().sequence + 1);
+  const auto name = new_timeline_name(subject.identity, timelines.empty() ? 1 : timelines.back().sequence + 1,
+                                      subject.clustered);
+  auto begins = current;
+  if (subject.clustered && reach_back) begins = TRY(oldest_recent_revision(etcd, current));
   if (!parse_timeline_name(name))
     return fail("the database's identity is not usable in a file name: {}", name);
   TRY(make_directories(subject.settings.dir / name, 0700));
-  TRY(write_atomically(subject.settings.dir / name / fmt::format("{}{:012}", begins_marker, current), "1\n"));
-  return Position{{name, current}, writer_for(subject, name), true, std::move(gap)};
+  TRY(write_atomically(subject.settings.dir / name / fmt::format("{}{:012}", begins_marker, begins), "1\n"));
+  return Position{{name, begins}, writer_for(subject, name), true, std::move(gap)};
 }
 
 Result<Position> find_position(const Subject& subject, client::Etcd& etcd) {

@@ -21,6 +21,8 @@ struct Position {
 // Continues the newest timeline if no revision can be missing and none differs, and otherwise begins one.
 // The caller holds the capture lock.
 Result<Position> find_position(const Subject& subject, client::Etcd& etcd);
-Result<Position> begin_timeline(const Subject& subject, client::Etcd& etcd, std::string gap);
+// With `reach_back`, a cluster's timeline begins in the past, to meet that of the member before.
+Result<Position> begin_timeline(const Subject& subject, client::Etcd& etcd, std::string gap,
+                                bool reach_back = true);
 
 }  // namespace etcd_agent::backup

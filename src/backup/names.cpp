@@ -59,10 +59,12 @@ void put_in_order(Timeline& timeline) {
 
 }  // namespace
 
-std::string new_timeline_name(const Identity& identity, std::int64_t sequence) {
-  return fmt::format("{}_g{}_t{:04}_{:08x}", identity.database, identity.generation, sequence,
-                     std::random_device{}());
+std::string new_timeline_name(const Identity& identity, std::int64_t sequence, bool clustered) {
+  return fmt::format("{}_g{}_t{:04}_{}{:08x}", identity.database, identity.generation, sequence,
+                     clustered ? "raft-" : "", std::random_device{}());
 }
+
+bool is_of_cluster(const Timeline& timeline) { return timeline.name.contains("_raft-"); }
 
 std::string full_file_name(const Full& full) {
   return fmt::format("full_{:012}_{}_{}{}", full.revision, name_time(full.time), full.raw_bytes, full_suffix);

@@ -70,7 +70,9 @@ Result<std::uint64_t> room_for_backups(const config::Backup& settings,
 
 bool is_needed(const Segment& segment, const Timeline& timeline, std::span<const policy::Kept> kept) {
   for (std::size_t index = 0; index < kept.size(); ++index) {
-    if (kept[index].changes && segment.last_revision > timeline.fulls[index].revision &&
+    const bool joins_previous_member = index == 0 && is_of_cluster(timeline);
+    if (kept[index].changes &&
+        (joins_previous_member || segment.last_revision > timeline.fulls[index].revision) &&
         segment.first_revision <= next_full_revision(timeline, index)) {
       return true;
     }

@@ -7,7 +7,7 @@
 namespace etcd_agent::operations {
 
 backup::Subject backup_subject(const config::Config& config, const control::Started& started) {
-  return {config.backup, started.endpoint, {started.database, started.generation}};
+  return {config.backup, started.endpoint, {started.database, started.generation}, started.cluster_id != 0};
 }
 
 Result<backup::Taken> back_up(const config::Config& config, backup::TakeFull full, const std::string& pin) {

@@ -15,6 +15,7 @@ struct Subject {
   config::Backup settings;
   config::Endpoint endpoint;
   Identity identity;
+  bool clustered = false;  // other members take backups of the same history
 
   bool operator==(const Subject&) const = default;
 };

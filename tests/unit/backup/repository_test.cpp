@@ -315,6 +315,24 @@ TEST_F(Stored, PruningKeepsWhatTheRemainingChainsNeed) {
   EXPECT_FALSE(is_present(old));
 }
 
+TEST(Listing, OnlyAClustersTimelinesAreJoined) {
+  const auto oldest_chain_reaches = [](std::string_view kind, std::int64_t second_begins) {
+    const auto file = [&](std::string_view host, const std::string& name) {
+      return StoredFile{fmt::format("db_g1_t0001_{}{}/{}", kind, host, name)};
+    };
+    const std::vector files{
+        file("aa", full_file_name({.revision = 1})),
+        file("aa", segment_file_name({.first_revision = 2, .last_revision = 10})),
+        file("bb", segment_file_name({.first_revision = second_begins, .last_revision = 25})),
+        file("bb", full_file_name({.revision = 20}))};
+    return chains_of(timelines_from(files)).front().last_revision();
+  };
+  EXPECT_EQ(oldest_chain_reaches("raft-", 5), 25);
+  EXPECT_EQ(oldest_chain_reaches("raft-", 11), 25);
+  EXPECT_EQ(oldest_chain_reaches("raft-", 12), 10);
+  EXPECT_EQ(oldest_chain_reaches("", 5), 10);
+}
+
 TEST(Listing, TheLatestIsTheFurthestOfTheNewestGeneration) {
   const auto full = [](std::string_view timeline, std::int64_t revision) {
     return StoredFile{
