@@ -43,9 +43,13 @@ Transport read_transport(Reader& in, const Config& config, const std::string& si
 }
 
 // So that one file serves the sites of a template that has TLS as a switch.
-void apply_tls_disabled(Reader& in, Etcd& etcd) {
+void apply_tls_disabled(Reader& in, Config& config) {
   bool disabled = false;
   in.read("tls.disabled", disabled);
+  for (auto& [name, url] : config.cluster.members) {
+    url.secure = url.secure && !disabled;
+  }
+  Etcd& etcd = config.etcd;
   for (auto* urls :
        {&etcd.client_urls, &etcd.peer_urls, &etcd.advertise_client_urls, &etcd.advertise_peer_urls}) {
     for (Url& url : *urls) {
@@ -70,7 +74,7 @@ void read_tls(Reader& in, Config& config) {
   Tls& tls = config.tls;
   tls.dir = config.file.parent_path() / "pki";
   in.read("tls.dir", tls.dir);
-  apply_tls_disabled(in, config.etcd);
+  apply_tls_disabled(in, config);
   tls.client = read_transport(in, config, "client", "server", config.etcd.client_urls);
   tls.peer = read_transport(in, config, "peer", "peer", config.etcd.peer_urls);
 
