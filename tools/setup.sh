@@ -13,7 +13,7 @@ TEST_PACKAGES=(
   python3-pytest python3-pytest-timeout python3-pytest-xdist
   e2fsprogs iproute2 mmdebstrap mount openssl rclone strace systemd-container time zstd
 )
-FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev)
+FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
 LINT_PACKAGES=(black clang-format-19 clang-tidy-19 flake8 git mypy shellcheck)
 
 PYTHON=/usr/bin/python3 # Debian's, which sees the python3-* packages

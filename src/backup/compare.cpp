@@ -142,13 +142,6 @@ class Matcher {
 
 }  // namespace
 
-Result<std::vector<Chain>> chains_of_history(Source& source, const Identity& identity) {
-  auto chains = TRY(source.chains());
-  std::erase_if(chains, [&](const Chain& chain) { return chain.identity != identity || chain.abandoned; });
-  std::ranges::stable_sort(chains, {}, [](const Chain& chain) { return chain.full.revision; });
-  return chains;
-}
-
 Result<Comparison> compare(const store::BoltReader& db, Source& source, const std::vector<Chain>& history,
                            const Workshop& workshop) {
   Matcher matcher;

@@ -1,6 +1,6 @@
 #include "etcd_agent/backup/merge.hpp"
 
-#include <map>
+#include <set>
 
 #include "etcd_agent/backup/unpack.hpp"
 #include "etcd_agent/base/units.hpp"
@@ -25,18 +25,25 @@ class Rewrite {
         return {};
       }
       if (wound_back && write.item.lease != 0) {
-        ttls_.try_emplace(write.item.lease);
+        held_leases_.insert(write.item.lease);
       }
       return add(write.revision, write.encoded);
     });
   }
 
   Result<> copy_changes(Source& source) {
-    if (plan_.revision <= plan_.chain.full.revision) {
+    // What comes before the oldest write that survives need not be read again.
+    std::int64_t superseded = plan_.revision;
+    for (const auto& [key, write] : plan_.changed) {
+      if (write.bytes > 0) {
+        superseded = std::min(superseded, write.revision - 1);
+      }
+    }
+    if (superseded == plan_.revision) {
       return {};
     }
-    const Reached reached = TRY(read_changes(
-        source, plan_.chain, plan_.chain.full.revision, [&](const Change& change) -> Result<bool> {
+    const Reached reached =
+        TRY(read_changes(source, plan_.chain, superseded, [&](const Change& change) -> Result<bool> {
           if (change.revision > plan_.revision) {
             return false;
           }
@@ -65,8 +72,10 @@ class Rewrite {
     const std::chrono::seconds fallback = foreign ? foreign_lease_ttl : ended_lease_ttl;
     store::Records leases = TRY(base_.read_all(store::bucket::lease));
     std::int64_t guessed = 0;
-    for (const auto& [id, ttl] : ttls_) {
-      if (store::add_lease(leases, id, ttl > 0 ? ttl : fallback.count()) && ttl <= 0) {
+    for (const std::int64_t id : held_leases_) {
+      if (const auto ttl = plan_.lease_ttls.find(id); ttl != plan_.lease_ttls.end()) {
+        store::add_lease(leases, id, ttl->second);
+      } else if (store::add_lease(leases, id, fallback.count())) {
         ++guessed;
       }
     }
@@ -85,8 +94,7 @@ class Rewrite {
       return {};
     }
     if (event.lease != 0) {
-      std::int64_t& ttl = ttls_[event.lease];
-      ttl = std::max(ttl, event.lease_ttl);
+      held_leases_.insert(event.lease);
     }
     if (!event.encoded.empty()) {
       return add(revision, event.encoded);
@@ -117,7 +125,7 @@ class Rewrite {
   const store::BoltReader& base_;
   store::BoltWriter& out_;
   const Workshop& workshop_;
-  std::map<std::int64_t, std::int64_t> ttls_;  // of the leases that keys hold; 0: unknown
+  std::set<std::int64_t> held_leases_;
   std::int64_t first_revision_ = 0;
 };
 

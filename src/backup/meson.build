@@ -12,6 +12,7 @@ sources = files(
   'gardener/layout.cpp',
   'gardener/store.cpp',
   'head.cpp',
+  'history.cpp',
   'keeper.cpp',
   'merge.cpp',
   'names.cpp',

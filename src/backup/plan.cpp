@@ -36,6 +36,9 @@ void note_writes(Plan& plan, const Change& change) {
     const std::size_t bytes = event.deleted ? 0 : event.key.size() + event.value.size() + record_overhead;
     const LastWrite write{
         .revision = change.revision, .sub = sub++, .bytes = static_cast<std::uint32_t>(bytes)};
+    if (event.lease_ttl > 0) {
+      plan.lease_ttls[event.lease] = event.lease_ttl;
+    }
     if (const auto known = plan.changed.find(event.key); known != plan.changed.end()) {
       known->second = write;
     } else {

@@ -6,6 +6,7 @@
 #include "etcd_agent/datadir/soundness.hpp"
 #include "etcd_agent/operations/upgrade.hpp"
 #include "etcd_agent/operations/verify.hpp"
+#include "etcd_agent/store/paths.hpp"
 #include "remedy.hpp"
 
 namespace etcd_agent::operations {
@@ -36,6 +37,14 @@ Result<std::optional<control::Operation>> wait_for_turn(const config::Config& co
   }
 }
 
+// Every start of etcd adds to the WAL.
+std::filesystem::file_time_type last_change_of_files(const Path& data_dir) {
+  const auto segments = store::list_wal(store::wal_dir(data_dir));
+  std::error_code missing;
+  return last_write_time(segments && !segments->empty() ? segments->back().path : store::db_file(data_dir),
+                         missing);
+}
+
 // Empty if etcd may start.
 Result<std::string> obstacle_to_start(const datadir::Location& location) {
   const auto soundness = TRY(datadir::check_soundness(location.data_dir, datadir::Depth::thorough));
@@ -47,7 +56,7 @@ Result<std::string> obstacle_to_start(const datadir::Location& location) {
     case datadir::Soundness::Verdict::sound:
       break;
   }
-  return soundness.lacks_db() && location.manifest->backed_up_revision > 1 ? "the db is missing or empty"
+  return soundness.lacks_db() && location.manifest->backed_up_revision > 0 ? "the db is missing or empty"
                                                                            : "";
 }
 
@@ -101,13 +110,16 @@ Result<Remedy> repair(const config::Config& config, const RepairRequest& request
         "lost, `etcd-agent restore`",
         join(found.problems, "; "), config.etcd.name);
   }
-  if (!request.dry_run) {
-    if (found.live) {
+  // Where nothing runs, nothing is disturbed until the operator has agreed.
+  const control::Records before = operation.runtime().read();
+  if (!request.dry_run && before.alive) {
+    if (before.serving()) {
       TRY(agree({.problems = found.problems,
                  .consequences = {"etcd is stopped while a way to repair it is found"}}));
     }
     TRY(operation.take_etcd_down());
   }
+  const auto last_change = last_change_of_files(found.data_dir);
   const datadir::Location location = TRY(request.dry_run ? datadir::locate(config) : datadir::adopt(config));
   if (!location.manifest || !location.manifest->created) {
     return fail("{}, and the volume has no record of a database there. Use `etcd-agent restore`",
@@ -123,6 +135,10 @@ Result<Remedy> repair(const config::Config& config, const RepairRequest& request
   }
   if (!request.dry_run) {
     TRY(agree(remedy));
+    TRY(operation.take_etcd_down());
+    if (last_change_of_files(found.data_dir) != last_change) {
+      return fail("etcd has run since the data was examined, so nothing was changed. Run the repair again");
+    }
     TRY(take_remedy(config, location.data_dir, std::move(staging), prepared));
     TRY(during("the data is repaired, but etcd has not come back", operation.bring_etcd_back()));
   }

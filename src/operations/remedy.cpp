@@ -50,13 +50,15 @@ Result<Evidence> gather_evidence(const config::Config& config, const datadir::Lo
   const datadir::Manifest& manifest = *location.manifest;
   Evidence evidence{.segments = TRY(store::list_wal(store::wal_dir(location.data_dir))),
                     .snaps = TRY(store::list_snaps(store::snap_dir(location.data_dir))),
-                    .history = TRY(backup::chains_of_history(
-                        backups, {manifest.identity.uuid, manifest.identity.generation})),
                     .revision = manifest.backed_up_revision};
   evidence.wal = TRY(store::scan_wal(evidence.segments, store::WalScope::everything));
   evidence.raft_index =
       std::max(evidence.wal.committed, evidence.snaps.empty() ? 0 : evidence.snaps[0].position.index);
-  if (const auto db = store::BoltReader::open(store::db_file(location.data_dir))) {
+  const auto db = store::BoltReader::open(store::db_file(location.data_dir));
+  evidence.history =
+      TRY(backup::chains_of_history(backups, {manifest.identity.uuid, manifest.identity.generation},
+                                    db ? &*db : nullptr, evidence.segments));
+  if (db) {
     if (const auto summary = store::summarize(*db)) {
       evidence.db = *summary;
       evidence.revision = std::max(evidence.revision, summary->revision);
@@ -117,7 +119,11 @@ class Search {
     if (replayed && doubt_.empty()) {
       doubt_ = TRY(join_original_log(*replayed));
       if (doubt_.empty()) {
-        return offer(Remedy::Way::replay, replayed->revision, location_.manifest->identity,
+        // Later snapshots may have copied a wrong value. A new generation begins its backups afresh.
+        const datadir::Identity identity = values_differed_
+                                               ? TRY(next_identity(config_, location_, backups_, {}))
+                                               : location_.manifest->identity;
+        return offer(Remedy::Way::replay, replayed->revision, identity,
                      {fmt::format("The db is rebuilt from {} and the WAL, up to revision {}", replayed->base,
                                   replayed->revision),
                       "No acknowledged write is lost"});
@@ -174,6 +180,7 @@ class Search {
   Result<> check_against_backups(const Path& db) {
     const auto comparison =
         TRY(backup::compare(TRY(store::BoltReader::open(db)), backups_, evidence_.history, workshop_));
+    values_differed_ |= comparison.differences > 0;
     return comparison.differences == 0 ? Result<>() : store::damage("{}", comparison.examples.front());
   }
 
@@ -336,6 +343,7 @@ class Search {
   datadir::Binary binary_;
   std::string doubt_;  // why it cannot be shown that nothing is lost
   Strings rejected_;
+  bool values_differed_ = false;
 };
 
 }  // namespace

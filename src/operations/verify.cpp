@@ -85,26 +85,29 @@ Result<> check_values(const config::Config& config, const datadir::Location& loc
   if (running == nullptr && (missing || size == 0)) {
     return {};  // whether that matters is the other check's question
   }
+  const backup::Workshop workshop{
+      .scratch_dir = is_present(config.backup.dir) ? config.backup.dir : config.site.state_dir,
+      .progress = progress};
+  const auto make_room_for = [&](std::uint64_t bytes) {
+    return backup::require_space(workshop.scratch_dir, bytes, config.backup.min_free, "verification");
+  };
+  if (running != nullptr && !missing) {
+    TRY(make_room_for(size));
+  }
+  const auto db = TRY(running != nullptr ? snapshot_of(*running, workshop, size)
+                                         : store::BoltReader::open(store::db_file(location.data_dir)));
+  found.revision = TRY(store::summarize(db)).revision;
+
   backup::Repository repository(config.backup.dir);
   std::vector<backup::Chain> history;
   if (const auto& manifest = location.manifest) {
     history =
-        TRY(backup::chains_of_history(repository, {manifest->identity.uuid, manifest->identity.generation}));
+        TRY(backup::chains_of_history(repository, {manifest->identity.uuid, manifest->identity.generation},
+                                      &db, TRY(store::list_wal(store::wal_dir(location.data_dir)))));
   }
-  const backup::Workshop workshop{
-      .scratch_dir = is_present(config.backup.dir) ? config.backup.dir : config.site.state_dir,
-      .progress = progress};
-  std::uint64_t largest_full = 0;
   for (const backup::Chain& chain : history) {
-    largest_full = std::max(largest_full, chain.full.raw_bytes);
+    TRY(make_room_for(chain.full.raw_bytes));
   }
-  if (const std::uint64_t needed = largest_full + (running != nullptr && !missing ? size : 0); needed > 0) {
-    TRY(backup::require_space(workshop.scratch_dir, needed, config.backup.min_free, "verification"));
-  }
-
-  const auto db = TRY(running != nullptr ? snapshot_of(*running, workshop, size)
-                                         : store::BoltReader::open(store::db_file(location.data_dir)));
-  found.revision = TRY(store::summarize(db)).revision;
   found.comparison = TRY(backup::compare(db, repository, history, workshop));
   found.problems.insert(found.problems.end(), found.comparison.examples.begin(),
                         found.comparison.examples.end());

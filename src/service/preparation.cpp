@@ -121,7 +121,7 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
   if (soundness.verdict == Verdict::damaged) {
     return Trouble{fmt::format("the data in {} is damaged: {}", location.data_dir, soundness.problem)};
   }
-  if (soundness.lacks_db() && manifest.backed_up_revision > 1) {
+  if (soundness.lacks_db() && manifest.backed_up_revision > 0) {
     return Trouble{fmt::format("the db in {} is missing or empty", location.data_dir)};
   }
   const bool first_start = soundness.verdict == Verdict::absent;

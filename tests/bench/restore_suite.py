@@ -1,4 +1,4 @@
-"""Restores, against `etcdutl snapshot restore`, and the checks before a start."""
+"""Restores, against `etcdutl snapshot restore`."""
 
 import shutil
 from itertools import islice

@@ -48,13 +48,13 @@ def flip_in(path: Path, text: bytes, offset: int = 0, mask: int = 1) -> None:
 
 def pages_with(db: Path, text: bytes) -> list[int]:
     """The offset of each leaf page's header."""
-    data, found = db.read_bytes(), []
+    data, found = db.read_bytes(), set()
     for place in places_of(db, text):
         page = place // PAGE
-        while struct.unpack_from("=QH", data, page * PAGE) != (page, 2):
+        while page > 2 and struct.unpack_from("=QH", data, page * PAGE) != (page, 2):
             page -= 1
-        found.append(page * PAGE)
-    return found
+        found.add(page * PAGE)
+    return sorted(found)
 
 
 def used_bytes(db: Path) -> int:
@@ -76,6 +76,12 @@ def frames_of(segment: Path) -> list[int]:
 def zero_last_records(segment: Path, count: int) -> None:
     frames = frames_of(segment)
     overwrite(segment, frames[-1 - count], bytes(frames[-1] - frames[-1 - count]))
+
+
+def zero_records_from(segment: Path, text: bytes) -> None:
+    """From the last record that has `text` on."""
+    place = places_of(segment, text)[-1]
+    zero_last_records(segment, sum(frame > place for frame in frames_of(segment)))
 
 
 def append_record(segment: Path, size: int, written: int) -> None:

@@ -3,6 +3,7 @@
 import itertools
 import signal
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from .agent import Agent
 from .process import Arg, run
@@ -13,8 +14,8 @@ CHANGES = [*RENAMES, "fsync", "fdatasync", "linkat", "?mkdir", "?mkdirat", "?unl
 
 
 class Step:
-    def __init__(self, call: str, number: int) -> None:
-        self.call, self.number = call, number
+    def __init__(self, call: str, number: int, paths: Sequence[Path] = ()) -> None:
+        self.call, self.number, self.paths = call, number, paths
         self.killed = False
 
     def __repr__(self) -> str:
@@ -23,6 +24,7 @@ class Step:
     def run(self, agent: Agent, *args: Arg) -> None:
         """Runs `etcd-agent ARGS`, which must succeed if it ends before this step."""
         kill = [f"-etrace={self.call}", f"-einject={self.call}:signal=KILL:when={self.number}"]
+        kill += [f"--trace-path={path}" for path in self.paths]
         # The leak checker needs ptrace for itself.
         env = agent.env | {"ASAN_OPTIONS": agent.env.get("ASAN_OPTIONS", "") + ":detect_leaks=0"}
         done = run(["strace", "-qq", *kill, *agent.command(*args)], check=False, env=env)
@@ -30,12 +32,15 @@ class Step:
         assert self.killed or done.returncode == 0, f"{self}: {done.stdout}{done.stderr}"
 
 
-def steps(calls: Sequence[str] = CHANGES) -> Iterator[Step]:
-    """Call `run` on each. A kind of call is done with once the command has got through alive."""
+def steps(calls: Sequence[str] = CHANGES, paths: Sequence[Path] = ()) -> Iterator[Step]:
+    """Call `run` on each. A kind of call is done with once the command has got through alive.
+
+    With `paths`, only the calls that name one of them count.
+    """
     kills = 0
     for call in calls:
         for number in itertools.count(1):
-            step = Step(call, number)
+            step = Step(call, number, paths)
             yield step
             if not step.killed:
                 break

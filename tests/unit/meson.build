@@ -10,6 +10,7 @@ foreach name : [
   'backup',
   'offsite',
   'store',
+  'datadir',
 ]
   subdir(name)
   program = executable(

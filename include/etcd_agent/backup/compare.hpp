@@ -3,6 +3,7 @@
 
 #include "etcd_agent/backup/plan.hpp"
 #include "etcd_agent/store/bolt_reader.hpp"
+#include "etcd_agent/store/wal.hpp"
 
 namespace etcd_agent::backup {
 
@@ -14,8 +15,10 @@ struct Comparison {
   Strings unreadable;  // backups that could not take part
 };
 
-// The chains that hold this database's own history, oldest first.
-Result<std::vector<Chain>> chains_of_history(Source& source, const Identity& identity);
+// The chains that hold this database's own history, oldest first. `db` may be null if it cannot be read.
+Result<std::vector<Chain>> chains_of_history(Source& source, const Identity& identity,
+                                             const store::BoltReader* db,
+                                             const std::vector<store::WalSegment>& wal);
 
 // Checks the db's structure, and then each record against the oldest backup of it: a snapshot taken after
 // the damage has the damage too. Memory is 32 bytes for each record.

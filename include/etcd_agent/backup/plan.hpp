@@ -46,6 +46,7 @@ struct Plan {
   std::string obstacle;       // the damaged or missing segment that ended it short of its point
   Strings notes;              // for the operator, before they agree
   std::unordered_map<std::string, LastWrite, KeyHash, std::equal_to<>> changed;
+  std::unordered_map<std::int64_t, std::int64_t> lease_ttls;  // that the changes record
 
   std::vector<Chain> spares;      // lead to the same revision if the full snapshot is damaged; best first
   std::int64_t other_chains = 0;  // how far chains of other timelines reach below this one
