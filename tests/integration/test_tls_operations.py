@@ -4,6 +4,7 @@ import pytest
 
 from support import wait_until
 from support.tls import etcdctl_flags, use_https
+from support.versions import use_binary
 
 
 def enable_auth(agent, flags):
@@ -80,3 +81,17 @@ def test_a_wrong_password_degrades_until_the_file_is_mended(agent):
     (agent.dir / "password").write_text("pass word")
     assert agent.wait_state("running")["pid"] == pid
     assert "mistaken" not in agent.log() and "pass word" not in agent.log()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("secure", WAYS)
+def test_upgrade_and_rollback_work(make_agent, secure):
+    agent = make_agent(version="3.4")
+    flags = secure(agent)
+    use_binary(agent, "3.5")
+    for verb, version in [("upgrade", "3.5"), ("rollback", "3.4")]:
+        agent.etcdctl(*flags, "put", "key", verb)
+        agent.cli(verb, "--yes")
+        assert agent.etcdctl(*flags, "get", "key", "--print-value-only").stdout == f"{verb}\n"
+        assert f'"version":"{version}' in agent.etcdctl(*flags, "endpoint", "status", "-wjson").stdout
+        agent.wait_state("running")
