@@ -14,7 +14,7 @@ def init_script(host, verb):
 
 def stays_stopped(host, seconds=1.5):
     host.wait_status(state="stopped", goal="stop")
-    holds_for(lambda: not host.succeeds("pgrep -x etcd"), seconds, "no etcd runs")
+    holds_for(lambda: not host.succeeds("pgrep -u etcd"), seconds, "no etcd runs")
     assert host.unit("ActiveState") in ("inactive", "failed")
     assert not host.exists("/run/etcd.pid")
     assert init_script(host, "status") == 3
@@ -211,6 +211,22 @@ def test_the_daemon_has_systemd_manners_and_a_guarded_socket(container):
     assert as_user("member", "status").stdout.startswith("running: ")
     assert as_user("member", "stop").returncode == 0
     stays_stopped(host, 0)
+
+
+def test_the_process_runner_needs_no_root_and_installs_nothing(container):
+    container.run("useradd -m laptop")
+    script = container.read("/etc/init.d/etcd")
+    container.configure(
+        agent={"runner": "process", "state_dir": "/home/laptop/state", "runtime_dir": "/home/laptop/run"},
+        data={"base_dir": "/home/laptop/data", "volume": "none"},
+        backup={"dir": "/home/laptop/backups"},
+    )
+    container.run("systemd-run --uid laptop etcd-agent run")
+    pid = container.wait_state("running")["pid"]
+    assert container.out(f"ps -o user= -p {pid}") == "laptop"
+    container.run("setpriv --reuid laptop --regid laptop --init-groups etcd-agent restart")
+    assert container.etcd_pid != pid
+    assert container.read("/etc/init.d/etcd") == script
 
 
 def test_the_watchdog_replaces_a_hung_daemon(container):
