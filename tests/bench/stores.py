@@ -77,6 +77,10 @@ def store(megabytes: int, version: str = "3.5") -> Store:
         flags += ["--initial-cluster=controller=http://127.0.0.1:2380"]
         with EtcdServer(folder / "controller.etcd", version, flags) as etcd:
             fill(etcd.client, megabytes * MB)
+            for _ in range(
+                51
+            ):  # raft entries that change no key, so that even a small store has a raft snapshot
+                etcd.client.call("maintenance/alarm")
             etcd.etcdctl("snapshot", "save", folder / "snapshot.db")
 
     folder = cached(f"store-{version}-{megabytes}MB", make)
