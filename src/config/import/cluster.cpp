@@ -7,7 +7,7 @@ Result<> import_cluster(Setup& setup, Draft& draft) {
   if (found == setup.options.end()) {
     return {};
   }
-  const Option option = *found;
+  const Option& option = *found;
   std::map<std::string, Strings> members;
   for (const std::string_view entry : split(option.value, ',')) {
     if (const std::size_t equals = entry.find('='); equals != entry.npos) {
@@ -18,7 +18,6 @@ Result<> import_cluster(Setup& setup, Draft& draft) {
     return {};
   }
   TRY(literal_value(option));
-  setup.options.erase(found);
   setup.clustered = true;
   draft.set_plain("cluster", "bootstrap", "false");  // the cluster exists, so this host may only join it
   for (const auto& [name, urls] : members) {
@@ -29,6 +28,7 @@ Result<> import_cluster(Setup& setup, Draft& draft) {
   }
   setup.change(option,
                "it is now [cluster.members]. It may be out of date: compare it with `etcdctl member list`");
+  setup.options.erase(found);
   if (const auto advertised = setup.take("initial-advertise-peer-urls")) {
     setup.drop(*advertised, "this host's entry in [cluster.members] takes its place");
   }
