@@ -10,7 +10,7 @@ namespace etcd_agent::datadir {
 Result<std::optional<Path>> link_release(const config::Config& config, const Path& live) {
   namespace fs = std::filesystem;
   std::error_code ignored;
-  const Path wanted = config.data_dir();
+  Path wanted = config.data_dir();
   if (!config.data.dir.empty() || fs::equivalent(wanted, live, ignored)) {
     return std::nullopt;
   }
@@ -23,7 +23,7 @@ Result<std::optional<Path>> link_release(const config::Config& config, const Pat
         wanted, live);
   }
 
-  const Path release = base / config.data.software_version;
+  Path release = base / config.data.software_version;
   // Where `exists` is false, there is nothing or a dangling link.
   if (!fs::exists(release, ignored) && real.filename() == wanted.filename() && real.parent_path() != base) {
     TRY(link_durably(real.parent_path().lexically_relative(base), release));
