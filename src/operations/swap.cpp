@@ -87,6 +87,13 @@ Result<Path> swap_in(const config::Config& config, const Path& data_dir, Staging
   if (!is_within(resolve(data_dir), resolve(base_dir))) {
     return fail("{} is outside data.base_dir. Set data.base_dir to the data's volume", data_dir);
   }
+  // Every etcd locks its db, also one that the agent did not start and so could not take down.
+  if (const Path db = store::db_file(data_dir); is_present(db)) {
+    if (const auto lock = lock_file(db, now() + 3s); !lock && lock.error().number == EWOULDBLOCK) {
+      return fail("an etcd that the agent has not adopted runs on {}. Stop it, or run `etcd-agent install`",
+                  data_dir);
+    }
+  }
   TRY(datadir::hand_to_etcd(config, staging.dir()));
   TRY(store::sync_member_dirs(staging.dir()));
   TRY(sync_directory(staging.dir().parent_path()));
