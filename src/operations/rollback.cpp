@@ -7,6 +7,7 @@
 #include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/flags/flags.hpp"
 #include "etcd_agent/operations/backup.hpp"
+#include "member_version.hpp"
 #include "step_back.hpp"
 #include "versioning.hpp"
 
@@ -50,6 +51,9 @@ Result<RollbackPlan> plan_rollback(const config::Config& config) {
   if (!current) {
     return fail("{} holds no database of a known version. See `etcd-agent verify`", location.data_dir);
   }
+  if (config.cluster.has_several()) {
+    return plan_member_rollback(config, location.data_dir, *current);
+  }
   const Version previous = TRY(series_before(config, location, *current));
   const auto binary = datadir::choose_binary(config, previous);
   if (!binary) {
@@ -72,6 +76,9 @@ Result<RollbackPlan> plan_rollback(const config::Config& config) {
 
 Result<std::string> roll_back(const config::Config& config, control::Operation& operation,
                               const RollbackPlan& plan, bool accept_loss, const StageReport& report) {
+  if (config.cluster.has_several()) {
+    return switch_member(config, operation, plan.from, plan.binary.version, report);
+  }
   if (!accept_loss) {
     TRY(refuse_losses(plan.losses));
   }

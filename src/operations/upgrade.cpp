@@ -15,6 +15,7 @@
 #include "etcd_agent/store/database.hpp"
 #include "etcd_agent/store/paths.hpp"
 #include "key_digest.hpp"
+#include "member_version.hpp"
 #include "stand_in.hpp"
 #include "step_back.hpp"
 #include "versioning.hpp"
@@ -312,6 +313,9 @@ Result<> finish_upgrade(const config::Config& config, control::Operation& operat
 
 Result<std::string> upgrade(const config::Config& config, control::Operation& operation,
                             const UpgradePlan& plan, const StageReport& report) {
+  if (config.cluster.has_several()) {
+    return switch_member(config, operation, plan.from, plan.to(), report);
+  }
   Upgrader upgrader(config, operation, plan, report, TRY(datadir::adopt(config)));
   const auto compared = plan.serving ? upgrader.in_place() : upgrader.on_a_copy();
   const std::string outcome = compared ? fmt::format("upgraded from etcd {} to {}; {}",

@@ -12,6 +12,10 @@ std::string UpgradePlan::describe() const {
   if (steps.empty()) {
     return fmt::format("the data is at etcd {} already, as etcd.binary is", from.series_text());
   }
+  if (is_member) {
+    return fmt::format("take a full backup, wait for this member's turn, and restart it as etcd {}",
+                       to().text());
+  }
   Strings text{fmt::format("upgrade the data from etcd {}:", from.series_text())};
   text.emplace_back(serving ? "  take a full backup, and rehearse on it while etcd serves"
                             : "  etcd is not serving, so work on a copy and keep the present directory");
@@ -35,7 +39,7 @@ Result<UpgradePlan> plan_upgrade(const config::Config& config) {
   if (!from || !datadir::holds_data(location.data_dir)) {
     return fail("{} holds no database of a known version. See `etcd-agent verify`", location.data_dir);
   }
-  UpgradePlan plan{.from = *from, .serving = serving.has_value()};
+  UpgradePlan plan{.from = *from, .serving = serving.has_value(), .is_member = config.cluster.has_several()};
 
   const datadir::Binary target = TRY(datadir::inspect_binary(config.etcd.binary, config.site.state_dir));
   const auto binaries = datadir::available_binaries(config);

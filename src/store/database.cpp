@@ -135,7 +135,10 @@ Result<DatabaseSummary> summarize(const BoltReader& db) {
     if (!version) {
       return damage("its cluster version is garbled");
     }
-    summary.cluster_version = *version;
+    // A new cluster says 3.0 until all its members have been heard.
+    if (*version != Version{3, 0, 0}) {
+      summary.cluster_version = *version;
+    }
   }
   return summary;
 }

@@ -18,6 +18,7 @@ struct UpgradePlan {
   Version from;
   std::vector<datadir::Binary> steps;  // empty: there is nothing to upgrade
   bool serving = false;
+  bool is_member = false;  // of a cluster of several
   Strings v2_keys;
 
   [[nodiscard]] Version to() const { return steps.empty() ? from : steps.back().version; }
