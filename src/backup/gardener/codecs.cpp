@@ -2,7 +2,9 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
+#include <optional>
 
 #include "etcd_agent/base/fd.hpp"
 #include "etcd_agent/base/handle.hpp"
