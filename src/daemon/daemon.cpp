@@ -239,8 +239,10 @@ Result<> run(const Path& config_file, const std::string& instance) {
   const std::string problem = failure_of(host::run(install_command(config_file, site), time_to_install));
   auto config = config::load_accepted(site.state_dir);
   const bool accepted = config.has_value();
-  if (!accepted &&
-      (site.runner == config::Runner::process || !(config = config::load(config_file, instance)))) {
+  if (!accepted && site.runner == config::Runner::systemd) {
+    config = config::load(config_file, instance);
+  }
+  if (!config) {
     return std::unexpected(Error{problem.empty() ? config.error().message : problem, EINVAL});
   }
   log::open("etcd-agent", config->agent.debug ? log::Level::debug : log::Level::info);
