@@ -1,5 +1,7 @@
 """Role, goal, restarts and refusals under real systemd."""
 
+import re
+
 import pytest
 
 from support import Writer, holds_for, wait_until
@@ -150,7 +152,7 @@ def test_missing_data_is_refused_and_nothing_is_created(controller):
         before = volume_listing(controller)
         for start in ["/etc/init.d/etcd start", "systemctl start etcd"]:
             assert not controller.succeeds(start)
-            assert "cannot start etcd" in controller.wait_state("failed")["reason"]
+            assert re.search("etcd-agent (repair|restore)", controller.wait_state("failed")["reason"])
         assert volume_listing(controller) == before
 
 
