@@ -78,7 +78,7 @@ def healing(cluster: Cluster) -> float:
             m.get("name") == member.name and m["ID"] != old_id and not m.get("isLearner") for m in listed
         )
 
-    return timed(lambda: (member.start(None), wait_until(votes, "the wiped member to vote")))
+    return timed(lambda: member.start(None)) + timed(lambda: wait_until(votes, "the wiped member to vote"))
 
 
 def run(bench: Bench) -> None:

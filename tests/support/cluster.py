@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
@@ -126,12 +127,12 @@ class Cluster:
     def wait_whole(self, members: list[Member] | None = None, timeout: float = 120) -> None:
         """Until exactly these are healthy voters, and they are one cluster."""
         members = members or self.members
+        first = members[0]
         wanted = sorted(member.name for member in members)
 
         def whole() -> bool:
-            if members[0].cli("member", "list", check=False).returncode != 0:
-                return False
-            listed = members[0].json("member", "list")["members"]
+            output = first.cli("member", "list", "--json", check=False).stdout
+            listed = json.loads(output)["members"] if output else []
             return [m["name"] for m in listed] == wanted and all(
                 m["healthy"] and m["role"] != "learner" for m in listed
             )
