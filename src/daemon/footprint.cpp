@@ -18,8 +18,8 @@ int unmap_read_only_pages(dl_phdr_info* object, std::size_t /*size*/, void* /*un
     const ElfW(Addr) first = (start + page - 1) / page * page;
     const ElfW(Addr) last = (start + segment.p_filesz) / page * page;
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) == 0 && first < last) {
-      ::madvise(reinterpret_cast<void*>(first), last - first,
-                MADV_DONTNEED);  // NOLINT(performance-no-int-to-ptr)
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      ::madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
     }
   }
   return 0;
