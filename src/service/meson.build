@@ -5,7 +5,6 @@ sources = files(
   'launch.cpp',
   'manager_actions.cpp',
   'preparation.cpp',
-  'quick_status.cpp',
   'seating.cpp',
   'unit_hooks.cpp',
 )

@@ -61,7 +61,8 @@ def rolling_restart(cluster: Cluster, restart: Callable[[Member], object]) -> fl
     with contextlib.ExitStack() as watches:
         for member in cluster.members:
             watches.enter_context(member.client.watch("/watched/"))
-        return sum(timed(lambda: restart(member)) for member in [*cluster.others(leader), leader])
+        seconds = sum(timed(lambda: restart(member)) for member in [*cluster.others(leader), leader])
+    return seconds
 
 
 def healing(cluster: Cluster) -> float:
