@@ -20,10 +20,10 @@ constexpr auto crc_table = [] {
 }();
 
 #ifdef __x86_64__
-// `size` is a multiple of 8.
-[[gnu::target("sse4.2")]] std::uint32_t crc_by_words(std::uint64_t state, const char* data,
-                                                     std::size_t size) {
-  for (const char* const end = data + size; data != end; data += 8) {
+// The size is a multiple of 8.
+[[gnu::target("sse4.2")]] std::uint32_t crc_by_words(std::uint64_t state, std::string_view words) {
+  const char* const end = words.data() + words.size();
+  for (const char* data = words.data(); data != end; data += 8) {
     std::uint64_t word = 0;
     std::memcpy(&word, data, sizeof word);
     state = __builtin_ia32_crc32di(state, word);
@@ -39,7 +39,7 @@ std::uint32_t crc32c(std::uint32_t crc, std::string_view bytes) {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("sse4.2")) {
     const std::size_t whole = bytes.size() / 8 * 8;
-    state = crc_by_words(state, bytes.data(), whole);
+    state = crc_by_words(state, bytes.substr(0, whole));
     bytes.remove_prefix(whole);
   }
 #endif

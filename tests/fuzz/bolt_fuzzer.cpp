@@ -1,5 +1,5 @@
 // Both readers of bbolt files, and the writer on whatever passes the check.
-#include "backup/full.hpp"
+#include "../../src/backup/full.hpp"
 #include "etcd_agent/store/bolt_writer.hpp"
 #include "etcd_agent/store/database.hpp"
 #include "input.hpp"

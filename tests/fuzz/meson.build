@@ -15,7 +15,6 @@ if meson.get_compiler('cpp').get_id() == 'clang'
       name + '-fuzzer',
       name + '_fuzzer.cpp',
       dependencies: [module['store'], crypto, zlib, zstd],
-      include_directories: '../../src',
       link_with: readers,
       link_args: '-fsanitize=fuzzer',
       build_by_default: false,

@@ -1,7 +1,7 @@
 // The input as a segment file, and as the content of a block whose checksums are right.
 #include <cstring>
 
-#include "backup/segment.hpp"
+#include "../../src/backup/segment.hpp"
 #include "input.hpp"
 
 namespace etcd_agent {

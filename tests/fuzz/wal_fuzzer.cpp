@@ -1,8 +1,8 @@
 // The input as a WAL segment, as a raft snapshot, and as the content of a record whose CRC is right.
+#include "../../src/store/bytes.hpp"
+#include "../../src/store/crc32c.hpp"
 #include "etcd_agent/store/snap.hpp"
 #include "input.hpp"
-#include "store/bytes.hpp"
-#include "store/crc32c.hpp"
 
 namespace etcd_agent {
 namespace {

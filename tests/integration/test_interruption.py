@@ -24,6 +24,7 @@ def forget_kept(agent):
         shutil.rmtree(kept)
 
 
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("scope", SCOPES)
 def test_restore(running, scope):
     wait_backed_up(running)
@@ -46,6 +47,7 @@ def test_restore(running, scope):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 def test_restore_on_a_new_host(running, make_agent):
     running.client.put("key", "restored")
     running.cli("backup", "now")
@@ -56,6 +58,7 @@ def test_restore_on_a_new_host(running, make_agent):
             assert fresh.start().client.items() == {"key": "restored"}, step
 
 
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("scope", SCOPES)
 def test_repair(running, scope):
     running.cli("backup", "now")
@@ -72,6 +75,7 @@ def test_repair(running, scope):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 def test_backup(agent):
     agent.configure(backup={"enabled": False, "keep": 2})
     agent.start().cli("backup", "now")
