@@ -127,7 +127,7 @@ Result<Path> find_program(const std::string& name) {
   const std::string search =
       fmt::format("{}:/usr/sbin:/usr/bin:/sbin:/bin", configured != nullptr ? configured : "");
   for (const std::string_view directory : split(search, ':')) {
-    if (const Path path = Path(directory) / name; path.is_absolute() && ::access(path.c_str(), X_OK) == 0) {
+    if (Path path = Path(directory) / name; path.is_absolute() && ::access(path.c_str(), X_OK) == 0) {
       return path;
     }
   }
