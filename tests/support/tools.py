@@ -22,9 +22,11 @@ ROOT_PACKAGES = """
 
 
 def debian_mirror() -> str:
-    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
+    """The one that this machine's apt is set up with."""
+    query = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", "Release: bookworm"]
     known = run(query).stdout.split()
-    return known[0] if known else "http://deb.debian.org/debian"
+    assert known, "apt has no source for Debian 12 (bookworm)"
+    return known[0]
 
 
 def unpack_debian(suite: str, packages: list[str], into: Path) -> None:
