@@ -99,8 +99,9 @@ Result<Turn> Turn::take(const config::Config& config, Duration patience) {
       continue;
     }
     const Instant asked = now();
-    auto objection = policy::objection_to_absence(view, *own);
-    if (!objection && !(objection = claim_turn(config, view))) {
+    const auto unhealthy = policy::objection_to_absence(view, *own);
+    const auto objection = unhealthy ? unhealthy : claim_turn(config, view);
+    if (!objection) {
       Turn turn(config, asked + turn_ttl);
       log::if_failed(hand_over_in(config, view));
       return turn;
