@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "etcd_agent/backup/unpack.hpp"
 #include "etcd_agent/base/units.hpp"
@@ -67,6 +68,35 @@ Result<const Chain*> chain_for_time(const std::vector<Chain>& chains, Time time)
     return fail("there is no backup from before {}. {}", format_time(time), what_is_there(chains));
   }
   return best;
+}
+
+// Whether it stopped at a change that was captured as it was made. A late one leaves a note.
+bool arrived_at_its_time(const Plan& plan) {
+  return plan.obstacle.empty() && plan.notes.empty() && plan.revision < furthest_revision(plan.chain);
+}
+
+// A controller's timeline goes on after a failover and back, so the one with the newest full snapshot may not
+// be the one that was capturing at that time.
+Result<Plan> furthest_by_time(Source& source, const std::vector<Chain>& chains, Plan plan, Time time,
+                              const Workshop& workshop) {
+  if (plan.chain.abandoned || plan.chain.identity.database.empty()) {
+    return plan;
+  }
+  std::set<std::string> tried{plan.chain.timeline};
+  for (const Chain& chain : chains | std::views::reverse) {
+    if (arrived_at_its_time(plan)) {
+      break;
+    }
+    if (chain.abandoned || chain.identity != plan.chain.identity || chain.full.time > time ||
+        furthest_revision(chain) <= plan.revision || !tried.insert(chain.timeline).second) {
+      continue;
+    }
+    Plan other = TRY(survey(source, chain, {.time = time}, workshop));
+    if (other.revision > plan.revision) {
+      plan = std::move(other);
+    }
+  }
+  return plan;
 }
 
 const Chain* chain_for_revision(const std::vector<Chain>& chains, std::int64_t revision) {
@@ -160,6 +190,9 @@ Result<Plan> make_plan(Source& source, const Point& point, const Workshop& works
   }
 
   Plan plan = TRY(survey(source, *chain, point, workshop));
+  if (point.time) {
+    plan = TRY(furthest_by_time(source, chains, std::move(plan), *point.time, workshop));
+  }
   if (!plan.obstacle.empty()) {
     return fail("{0}. The latest point before it is revision {1} ({2}): give --revision {1}", plan.obstacle,
                 plan.revision, format_time(plan.time));
@@ -172,7 +205,8 @@ Result<Plan> make_plan(Source& source, const Point& point, const Workshop& works
         fmt::format("Revision {} is read from the history inside the later snapshot of revision {}",
                     plan.revision, plan.chain.full.revision));
   }
-  if (point.time && plan.revision >= furthest_revision(*chain) && chain->timeline != chains.back().timeline) {
+  if (point.time && plan.revision >= furthest_revision(plan.chain) &&
+      plan.chain.timeline != chains.back().timeline) {
     plan.notes.push_back(
         fmt::format("This run of backups ends at {}; changes between then and {} are not in {}",
                     format_time(plan.time), format_time(*point.time), source.describe()));
