@@ -55,6 +55,19 @@ Result<> check_is_latest(const config::Config& config, const datadir::Manifest& 
       plan.revision);
 }
 
+// A restore by time goes where it is told, but these backups may end long before that time.
+std::optional<std::string> warning_of_later_backups(const datadir::Manifest& manifest,
+                                                    const backup::Plan& plan, const std::string& source) {
+  if (plan.chain.identity != backup::Identity{manifest.identity.uuid, manifest.identity.generation} ||
+      plan.revision < plan.chain.last_revision() || plan.revision >= manifest.backed_up_revision) {
+    return std::nullopt;
+  }
+  return fmt::format(
+      "This chain in {} ends here, but the data has been backed up to revision {}. The other controller's "
+      "repository or the remote may come closer to that time: name it with --from",
+      source, manifest.backed_up_revision);
+}
+
 Strings consequences_of(const RestoreReport& report, const backup::Plan& plan,
                         const store::DatabaseSummary& present) {
   const bool from_history = plan.revision < plan.chain.full.revision;
@@ -187,9 +200,13 @@ Result<RestoreReport> restore(const config::Config& config, const RestoreRequest
   const store::DatabaseSummary present = present_state(operation.runtime(), location.data_dir);
   std::int64_t highest =
       std::max(present.revision, location.manifest ? location.manifest->backed_up_revision : 0);
-  const auto chains = TRY(source->chains());
-  for (const backup::Chain& chain : chains) {
-    highest = std::max({highest, chain.last_revision(), plan.revision});
+  // After the loss of the volume, only this host's own backups know how far clients had got.
+  for (const auto& chains :
+       {TRY(source->chains()),
+        backup::Repository(config.backup.dir).chains().value_or(std::vector<backup::Chain>())}) {
+    for (const backup::Chain& chain : chains) {
+      highest = std::max({highest, chain.last_revision(), plan.revision});
+    }
   }
   RestoreReport report{.data_dir = location.data_dir,
                        .source = source->describe(),
@@ -199,6 +216,11 @@ Result<RestoreReport> restore(const config::Config& config, const RestoreRequest
                        .resumes_at = request.bump ? highest + revision_bump : plan.revision,
                        .replaced_revision = present.revision};
   report.consequences = consequences_of(report, plan, present);
+  if (location.manifest && request.point.time) {
+    if (auto warning = warning_of_later_backups(*location.manifest, plan, report.source)) {
+      report.consequences.push_back(std::move(*warning));
+    }
+  }
   if (dynamic_cast<backup::SnapshotFile*>(source.get()) != nullptr &&
       !backup::SnapshotFile::has_checksum(report.full)) {
     report.consequences.emplace_back(

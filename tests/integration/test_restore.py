@@ -178,6 +178,42 @@ def test_restore_to_a_time(running):
     assert running.client.get("key") == "before"
 
 
+@pytest.mark.slow
+def test_restore_to_a_time_after_a_failover_and_back(agent, scratch):
+    def back_up_on(controller):
+        agent.configure(backup={"enabled": False, "dir": str(scratch / "both" / controller)})
+        back_up(agent)
+
+    def plan(moment, source):
+        return agent.json("restore", "--time", moment, "--from", scratch / source, "--dry-run")
+
+    agent.configure(backup={"enabled": False})
+    agent.start()
+    back_up_on("a")
+    on_b = agent.client.put("key", "on b")
+    back_up_on("b")
+    on_a = agent.client.put("key", "on a again")
+    back_up_on("a")
+    assert plan("0s ago", "both")["revision"] == on_a
+    alone = plan("0s ago", "both/b")
+    assert alone["revision"] == on_b and f"backed up to revision {on_a}" in " ".join(alone["consequences"])
+
+    # Now b has that revision too, but with the time at which it caught up.
+    moment = int(time.time()) + 1
+    time.sleep(max(0, moment + 0.1 - time.time()))
+    agent.client.put("key", "on b again")
+    back_up_on("b")
+    assert plan(f"@{moment}", "both")["revision"] == on_a
+
+
+def test_the_bump_clears_this_hosts_backups_when_the_volume_is_lost(running, make_agent, scratch):
+    running.etcdctl("snapshot", "save", scratch / "old.db")
+    revision = running.client.put("key", "value")
+    back_up(running)
+    bare = make_agent(backup={"dir": str(running.backup_dir)})
+    assert bare.json("restore", "--from", scratch / "old.db", "--dry-run")["resumes_at"] == revision + BUMP
+
+
 def test_what_cannot_be_restored_is_refused(running, scratch):
     running.client.put("key", "value")
     back_up(running)
