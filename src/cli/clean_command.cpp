@@ -7,8 +7,7 @@ namespace {
 
 Result<> run_clean(Invocation& invocation, const std::string& older_than) {
   const config::Config config = TRY(invocation.config());
-  const Duration age =
-      older_than.empty() ? Duration{} : TRY(during("--older-than", parse_duration(older_than)));
+  const Duration age = TRY(during("--older-than", parse_duration(older_than)));
   const auto leftovers = TRY(operations::find_leftovers(config, age));
   Json report{{"remove", Json::array()}, {"keep", Json::array()}, {"dry_run", invocation.dry_run}};
   Strings plan;
@@ -38,7 +37,8 @@ Result<> run_clean(Invocation& invocation, const std::string& older_than) {
 }  // namespace
 
 void add_clean_command(Commands& commands) {
-  const auto older_than = std::make_shared<std::string>();
+  // Not empty, so that an unset variable in a script is an error and not "of any age".
+  const auto older_than = std::make_shared<std::string>("0s");
   commands
       .add("clean", "Remove old releases, and the directories that restores and rollbacks kept",
            {.reports = true,

@@ -63,6 +63,7 @@ def test_clean_removes_what_it_knows_and_nothing_that_is_live_or_linked(running)
     before = sorted(base.rglob("*"))
 
     assert running.json("clean", "--older-than", "1h", "--yes")["remove"] == []
+    assert "--older-than" in running.cli("clean", "--older-than", "", "--yes", check=False).stderr
     assert "--yes" in running.cli("clean", check=False).stderr
     planned = running.json("clean", "--dry-run")
     assert sorted(base.rglob("*")) == before
