@@ -12,10 +12,11 @@ Result<InitPlan> plan_init(const config::Config& config) {
   if (datadir::holds_data(location.data_dir)) {
     return fail("{} already holds a database. Start it with `etcd-agent start`", location.data_dir);
   }
-  if (const auto& manifest = location.manifest; manifest && manifest->intent) {
+  const auto& manifest = location.manifest;
+  if (manifest && manifest->intent) {
     return fail("this volume has an unfinished {}. Run `etcd-agent repair`", manifest->intent->kind);
-  } else if (manifest &&
-             manifest->created) {  // NOLINT(readability-else-after-return): `manifest` is in scope
+  }
+  if (manifest && manifest->created) {
     return InitPlan{location.data_dir,
                     fmt::format("the manifest names the database {}", manifest->identity.uuid)};
   }

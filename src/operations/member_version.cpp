@@ -58,8 +58,7 @@ Result<std::string> switch_member(const config::Config& config, control::Operati
     log::if_failed(restart_member_as(config, operation, from));
     return fail("etcd {} did not serve ({}). See `etcd-agent status`", to.text(), switched.error().message);
   }
-  const std::string outcome =
-      fmt::format("this member went from etcd {} to {}", from.series_text(), to.text());
+  std::string outcome = fmt::format("this member went from etcd {} to {}", from.series_text(), to.text());
   control::record_event(config.site, to > from ? "upgrade" : "rollback", outcome);
   return outcome;
 }
