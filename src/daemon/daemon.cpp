@@ -73,6 +73,7 @@ class Daemon {
       duties_.push_back(TRY(make_process_runner(agent_)));
     }
     update_duties();
+    let_role_go_first();
     feed_watchdog();
     ::sd_notify(0, "READY=1");
     const Subscription settled = loop_.after(3s, shed_start_up_memory);
@@ -85,6 +86,18 @@ class Daemon {
   void update_duties() const {
     for (const auto& duty : duties_) {
       duty->update();
+    }
+  }
+
+  // A manager's start that followed ours at once could overtake the role's, and may not make a first
+  // database.
+  void let_role_go_first() const {
+    const Situation& situation = agent_.situation;
+    if (agent_.runtime.site().runner == config::Runner::systemd && !situation.records.wanted() &&
+        situation.status.state == policy::State::starting) {
+      log::if_failed(agent_.runtime.wait_until(now() + 10s, [](const control::Records& records) {
+        return records.launch.phase != policy::Phase::none || records.goal.want == policy::Goal::stop;
+      }));
     }
   }
 
