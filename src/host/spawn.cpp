@@ -65,6 +65,10 @@ struct ChildSetup {
     return {};
   }
 
+  // Boost.Process would call exit, and so run the parent's destructors in a copy that lacks its threads.
+  // Version 1.81 looks for this hook with other arguments than it passes.
+  [[noreturn]] static void on_exec_error(const auto&... /*unused*/) { ::_exit(EXIT_FAILURE); }
+
   [[nodiscard]] bool redirect() const {
     const auto attach = [&](int from, int to) { return ::dup2(from < 0 ? null_device : from, to) >= 0; };
     const bool attached = attach(command.input, STDIN_FILENO) && attach(command.output, STDOUT_FILENO) &&
