@@ -4,7 +4,6 @@
 
 #include <cctype>
 #include <charconv>
-#include <numeric>
 
 namespace etcd_agent {
 namespace {
@@ -23,7 +22,7 @@ std::vector<std::string_view> pieces_between(std::string_view text, std::string_
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
+  std::ranges::generate(row, [next = std::size_t{0}]() mutable { return next++; });
   for (const char letter : from) {
     std::size_t diagonal = row[0]++;
     for (std::size_t i = 0; i < to.size(); ++i) {

@@ -13,7 +13,10 @@
 namespace etcd_agent {
 namespace {
 
-std::time_t to_seconds(WallTime time) { return std::chrono::system_clock::to_time_t(time); }
+std::time_t to_seconds(WallTime time) {
+  // to_time_t counts in nanoseconds, which overflow in 2262.
+  return std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
+}
 
 std::tm local_fields(WallTime time) {
   const std::time_t seconds = to_seconds(time);

@@ -36,6 +36,7 @@ TEST(Time, EverySpellingOfAMomentAgrees) {
                            "2027-01-02 15:04:05+00:00", "@1798902245", "0s ago"}) {
     EXPECT_EQ(parse_time(text, present).value_or(WallTime()), present) << text;
   }
+  EXPECT_EQ(format_time(parse_time("2999-01-01T00:00:00Z", present).value()), "2999-01-01T00:00:00Z");
   EXPECT_EQ(parse_time("10 minutes ago", present).value(), present - 10min);
   EXPECT_THAT(error_of(parse_time("2026-10-25 02:30", present)), HasSubstr("came twice"));
   EXPECT_THAT(error_of(parse_time("2027-02-30 12:00", present)), HasSubstr("not on the calendar"));
