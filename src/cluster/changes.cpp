@@ -14,6 +14,8 @@ constexpr Duration time_for_a_change = 10s;
 constexpr std::uint64_t turn_lease = 0x6574'6364'6167'6e74;  // "etcdagnt"
 // It need only outlast the race: a member that is away for longer fails the others' health check.
 constexpr std::chrono::seconds turn_ttl = 30s;
+// Every member looks unhealthy while the lead changes hands, which is just when another has its turn.
+constexpr Duration time_for_an_election = 3s;
 
 std::string numbered(std::initializer_list<std::uint64_t> numbers) {
   std::string message;
@@ -88,13 +90,21 @@ Result<> hand_over(const config::Config& config) {
 
 Result<Turn> Turn::take(const config::Config& config, Duration patience) {
   const Instant deadline = now() + patience;
+  Instant counted_until = now();
   // The leader asks later than its followers, so that they go first when all ask at once.
   for (bool has_deferred = false; config.cluster.has_several(); std::this_thread::sleep_for(200ms)) {
+    const Instant asked_at = now();
     const ClusterView view = survey(config, 3s);
     const policy::Member* own = view.find_named(config.etcd.name);
-    if (own == nullptr || !view.is_healthy(*own) || view.members.size() == 1) {
+    const bool counts = own != nullptr && view.is_healthy(*own);
+    // The cluster loses nothing by the absence of a member that is of no use to it.
+    if (view.members.size() == 1 || (!counts && asked_at >= counted_until + time_for_an_election)) {
       break;
     }
+    if (!counts) {
+      continue;
+    }
+    counted_until = now();
     if (own == view.leader() && !std::exchange(has_deferred, true)) {
       continue;
     }
