@@ -136,7 +136,9 @@ Result<> ask_for_start(const Runtime& runtime, Asker by, Instant deadline) {
     return fail("the process runner needs the daemon. Run `etcd-agent run` first");
   }
   const Records records = TRY(runtime.update([&](Records& current) {
-    const bool overruled = by == Asker::role && current.goal.want == policy::Goal::stop;
+    // The role must not take over a manager's start either: that would lift its deadline.
+    const bool overruled = by == Asker::role && (current.goal.want == policy::Goal::stop ||
+                                                 (current.wanted() && current.goal.by != Asker::role));
     if (!overruled && !(current.wanted() && current.serving())) {
       want_run(current, by, by == Asker::manager && !current.held() ? std::optional(deadline) : std::nullopt);
     }
