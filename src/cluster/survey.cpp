@@ -165,6 +165,14 @@ policy::ClusterView survey(const config::Config& config, Duration timeout,
   policy::ClusterView view{.id = heard.front().cluster, .members = heard.front().members};
   for (const Testimony& testimony : heard) {
     view.doubt = view.doubt.empty() ? testimony.doubt : view.doubt;
+    // A superseded cluster's members come over by themselves. Between any other two, nothing can choose.
+    if (testimony.cluster != 0 && testimony.cluster != view.id &&
+        !policy::supersedes(view.id, testimony.cluster)) {
+      view.doubt = fmt::format(
+          "{} and {} are in different clusters. Where the data is not wanted, stop etcd, move its data "
+          "directory away and start it again",
+          heard.front().peer_url, testimony.peer_url);
+    }
     for (Member& member : view.members) {
       if (testimony.cluster != view.id || !speaks_for(testimony, member, config.cluster)) {
         continue;

@@ -5,6 +5,7 @@
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/cluster/changes.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
+#include "etcd_agent/datadir/memory.hpp"
 #include "etcd_agent/flags/flags.hpp"
 #include "etcd_agent/operations/members.hpp"
 #include "worker.hpp"
@@ -18,6 +19,19 @@ struct ClusterRound {
   std::string news;
 };
 
+// Only where the next launch would agree, or etcd would be ended again and again.
+bool is_left_behind(const config::Config& config, const control::Launch& launch,
+                    const control::Started& started, const policy::ClusterView& view) {
+  if (policy::supersedes(view.id, started.cluster_id)) {
+    return true;
+  }
+  if (launch.served || view.leader() == nullptr || policy::supersedes(started.cluster_id, view.id)) {
+    return false;
+  }
+  const auto memory = datadir::read_memory(config.site.state_dir);
+  return memory && (!memory->database || memory->database->uuid != started.database);
+}
+
 ClusterRound tend_membership(const config::Config& config, const control::Records& records,
                              const client::Cancellation& cancellation) {
   ClusterRound round{.view = cluster::survey(config, 2s, &cancellation)};
@@ -27,9 +41,10 @@ ClusterRound tend_membership(const config::Config& config, const control::Record
     return round;
   }
   const policy::Member* own = view.find_named(config.etcd.name);
-  if (view.id != 0 && view.id != started.cluster_id &&
-      (policy::supersedes(view.id, started.cluster_id) ||
-       (!records.launch.served && view.leader() != nullptr))) {
+  if (view.id != 0 && view.id != started.cluster_id) {
+    if (!is_left_behind(config, records.launch, started, view)) {
+      return round;  // the entry under this member's name there is not its own
+    }
     // The launch that follows sets the data aside and joins.
     const control::Ending ending{records.launch.process, policy::Cause::planned,
                                  "the cluster was made anew without this member"};
@@ -49,7 +64,8 @@ ClusterRound tend_membership(const config::Config& config, const control::Record
     round.news = cluster::change_peer_url(config, view, own->id, advertised)
                      ? "this member's peer URL is now " + advertised
                      : "";
-  } else if (own->learner && own->answers && cluster::promote(config, view, own->id)) {
+  } else if (own->learner && records.launch.served && cluster::promote(config, view, own->id)) {
+    // Its status is no guide: a learner takes no password. The leader refuses until it has caught up.
     round.news = "this member has caught up, and is a voter";
   }
   return round;
@@ -89,6 +105,9 @@ class ClusterDuty final : public Duty {
     }
     if (const Strings away = view_.unreachable(); !away.empty()) {
       report.warn(fmt::format("unreachable members: {}", join(away, ", ")));
+    }
+    if (!view_.doubt.empty()) {
+      report.warn(view_.doubt);
     }
   }
 

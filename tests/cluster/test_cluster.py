@@ -242,3 +242,22 @@ def test_a_rolling_upgrade_from_3_4_to_3_5(make_cluster):
     cluster.wait_whole()
     assert {member["version"][:3] for member in first.json("member", "list")["members"]} == {"3.5"}
     cluster.assert_nothing_lost(writers)
+
+
+@slow
+def test_a_host_with_a_database_of_its_own_is_named_and_left_alone(make_cluster):
+    cluster = make_cluster()
+    a, b, c = cluster.members
+    table = c.config["cluster"]
+    c.configure(cluster=None)
+    c.start().client.put("own", "data")
+    c.stop()
+    for member in [a, b]:
+        member.start(None)
+    cluster.leader([a, b])
+    c.configure(cluster=table)
+    c.start()
+    for member in cluster.members:
+        wait_until(lambda: "in different clusters" in str(member.status()["warnings"]), "a warning")
+    assert c.client.get("own") == "data"
+    assert not any(c.status()["restarts_by_cause"].get(cause) for cause in ["crash", "hang"])
