@@ -131,7 +131,11 @@ store::Member new_member(const config::Config& config) {
   std::random_device random;
   std::uniform_int_distribution<std::uint64_t> id(1);
   const auto earlier = control::Runtime(config.site).read().launch.started;
-  const std::uint64_t cluster = policy::successor_cluster_id(wall_now(), earlier ? earlier->cluster_id : 0);
+  // A lone host's restore must not outrank a cluster that it is added to later.
+  const std::uint64_t cluster =
+      config.cluster.has_several()
+          ? policy::successor_cluster_id(wall_now(), earlier ? earlier->cluster_id : 0)
+          : id(random);
   store::Member member{.ids = {.member = id(random), .cluster = cluster}, .name = config.etcd.name};
   const config::Etcd& etcd = config.etcd;
   for (const Url& url : etcd.advertise_peer_urls.empty() ? etcd.peer_urls : etcd.advertise_peer_urls) {
