@@ -75,8 +75,9 @@ def test_upgrade_write_roll_back_and_every_write_is_there(old, target, release):
         keyless_lease = client.grant(3600)
         client.put_many({"/together/a": "1", "/together/b": "2"})
         client.delete("/doomed")
+        # Compacting what capture has yet to read would break the change stream.
+        client.compact(old.json("backup", "now")["revision"])
         client.call("auth/role/add", {"name": "added"})
-        client.compact(client.revision())
         expected = [item for item in client.range() if not item.key.startswith(b"/writer/")]
         cluster = client.status()["header"]["cluster_id"]
 
