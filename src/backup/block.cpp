@@ -2,10 +2,11 @@
 
 #include <openssl/sha.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <array>
+
+#include "etcd_agent/store/read_at.hpp"
 
 namespace etcd_agent::backup {
 namespace {
@@ -53,19 +54,6 @@ Result<Label> decode_label(std::string_view in) {
                .stored_bytes = word(),
                .raw_bytes = word(),
                .auth_digest = word()};
-}
-
-// Gives how much there was.
-Result<std::size_t> read_from(int fd, std::span<char> buffer, std::uint64_t offset) {
-  std::size_t done = 0;
-  while (done < buffer.size()) {
-    const auto got =
-        ::pread(fd, buffer.data() + done, buffer.size() - done, static_cast<off_t>(offset + done));
-    if (got == 0) break;
-    if (got < 0 && errno != EINTR) return fail_errno("cannot read at byte {}", offset + done);
-    if (got > 0) done += static_cast<std::size_t>(got);
-  }
-  return done;
 }
 
 }  // namespace
@@ -124,7 +112,8 @@ Result<std::string_view> Packer::pack(Label label, std::string_view raw) {
 Result<std::optional<Block>> BlockReader::block_at(std::uint64_t offset) const {
   std::array<char, label_bytes> bytes{};
   // After a power cut a file can end in zeros.
-  if (TRY(read_from(fd_, bytes, offset)) < label_bytes || bytes == decltype(bytes){}) return std::nullopt;
+  if (TRY(store::read_at(fd_, offset, bytes)) < label_bytes || bytes == decltype(bytes){})
+    return std::nullopt;
   const auto label =
       TRY(during(fmt::format("at byte {}", offset), decode_label({bytes.data(), bytes.size()})));
   if (label.timeline != timeline_) return fail("it belongs to another timeline");
@@ -140,7 +129,7 @@ Result<std::optional<Block>> BlockReader::block_at(std::uint64_t offset) const {
 Result<std::string_view> BlockReader::stored(const Block& block) {
   const auto size = block.end() - block.offset;
   if (stored_.size() < size) stored_.resize(size);
-  if (TRY(read_from(fd_, {stored_.data(), size}, block.offset)) < size) {
+  if (TRY(store::read_at(fd_, block.offset, {stored_.data(), size})) < size) {
     return fail("it ends inside the block at byte {}", block.offset);
   }
   return std::string_view(stored_).substr(0, size);

@@ -7,14 +7,11 @@
 
 #include "etcd_agent/base/files.hpp"
 #include "etcd_agent/base/log.hpp"
-#include "etcd_agent/client/wire.hpp"
+#include "etcd_agent/base/protobuf.hpp"
 #include "names.hpp"
 
 namespace etcd_agent::backup {
 namespace {
-
-using client::Field;
-using client::for_each_field;
 
 // A block's content is a protobuf message whose order matters: a time begins the next revision.
 constexpr std::uint32_t time_field = 1;

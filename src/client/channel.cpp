@@ -6,7 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "etcd_agent/base/files.hpp"
-#include "etcd_agent/client/wire.hpp"
+#include "etcd_agent/base/protobuf.hpp"
 
 namespace etcd_agent::client {
 namespace {

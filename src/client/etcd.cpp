@@ -4,8 +4,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "channel.hpp"
+#include "etcd_agent/base/protobuf.hpp"
 #include "etcd_agent/base/version.hpp"
-#include "etcd_agent/client/wire.hpp"
 
 namespace etcd_agent::client {
 namespace {

@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "channel.hpp"
+#include "etcd_agent/base/protobuf.hpp"
 #include "etcd_agent/client/etcd.hpp"
-#include "etcd_agent/client/wire.hpp"
 
 namespace etcd_agent::client {
 namespace {

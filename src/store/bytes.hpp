@@ -2,18 +2,16 @@
 #pragma once
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <bit>
 #include <cstdint>
 #include <cstring>
-#include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
-#include <span>
 #include <string>
 #include <string_view>
 
-#include "etcd_agent/base/error.hpp"
+#include "etcd_agent/base/protobuf.hpp"
+#include "etcd_agent/store/read_at.hpp"
 
 namespace etcd_agent::store {
 
@@ -41,24 +39,6 @@ template <class T>
   return std::string(bytes_of(swapped));
 }
 
-// Short only at the end of the file.
-inline Result<std::size_t> read_at(int fd, std::uint64_t offset, std::span<char> buffer) {
-  std::size_t filled = 0;
-  while (filled < buffer.size()) {
-    const ssize_t count =
-        ::pread(fd, buffer.data() + filled, buffer.size() - filled, static_cast<off_t>(offset + filled));
-    if (count == 0) {
-      break;
-    }
-    if (count > 0) {
-      filled += static_cast<std::size_t>(count);
-    } else if (errno != EINTR) {
-      return fail_errno("cannot read at offset {}", offset + filled);
-    }
-  }
-  return filled;
-}
-
 inline Result<std::uint64_t> size_of(int fd, const Path& path) {
   struct stat status{};
   if (::fstat(fd, &status) != 0) {
@@ -68,36 +48,6 @@ inline Result<std::uint64_t> size_of(int fd, const Path& path) {
     return fail("{} is not a regular file", path);
   }
   return static_cast<std::uint64_t>(status.st_size);
-}
-
-// etcd's messages hold only numbers and byte strings; the one that a field is not stays empty.
-struct Field {
-  std::uint32_t tag = 0;
-  std::uint64_t number = 0;
-  std::string_view bytes;
-};
-
-// False if `message` is not well formed.
-template <class Visit>
-[[nodiscard]] bool for_each_field(std::string_view message, const Visit& visit) {
-  try {
-    protozero::pbf_reader reader(message.data(), message.size());
-    while (reader.next()) {
-      Field field{.tag = reader.tag()};
-      if (reader.wire_type() == protozero::pbf_wire_type::varint) {
-        field.number = reader.get_uint64();
-      } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
-        const auto view = reader.get_view();
-        field.bytes = {view.data(), view.size()};
-      } else {
-        return false;
-      }
-      visit(field);
-    }
-    return true;
-  } catch (const protozero::exception&) {
-    return false;
-  }
 }
 
 // Builds a message field by field.

@@ -32,8 +32,8 @@ Result<> visit_write(std::string_view key, std::string_view value, const WriteVi
     return {};
   }
   KeyValue& item = write.item;
-  const bool formed = for_each_field(value, [&](const Field& field) {
-    const auto number = static_cast<std::int64_t>(field.number);
+  const bool formed = for_each_stored_field(value, [&](const Field& field) {
+    const auto number = field.integer();
     switch (field.tag) {
       case 1:
         item.key = field.bytes;
@@ -103,7 +103,7 @@ Result<> check_database(const BoltReader& db, const WriteVisitor& visit) {
       return visit_write(key, value, visit);
     }
     const bool protobuf = name == bucket::lease || name == "authUsers" || name == "authRoles";
-    if (protobuf && !for_each_field(value, [](const Field&) {})) {
+    if (protobuf && !for_each_stored_field(value, [](const Field&) {})) {
       return damage("a record of the {} bucket is garbled", name);
     }
     return {};

@@ -16,7 +16,7 @@ constexpr std::size_t largest_snap = 2 * GiB;
 // Empty if the message is malformed or lacks the field.
 Field field_of(std::string_view message, std::uint32_t tag) {
   Field found;
-  const bool formed = for_each_field(message, [&](const Field& field) {
+  const bool formed = for_each_stored_field(message, [&](const Field& field) {
     if (field.tag == tag) {
       found = field;
     }
@@ -47,7 +47,7 @@ Result<Snap> read_snap(const Path& path) {
   const std::string_view metadata = field_of(body, 2).bytes;
   Snap snap{.position = {.index = field_of(metadata, 2).number, .term = field_of(metadata, 3).number},
             .v2_store = std::string(field_of(body, 1).bytes)};
-  const bool formed = for_each_field(field_of(metadata, 1).bytes, [&](const Field& field) {
+  const bool formed = for_each_stored_field(field_of(metadata, 1).bytes, [&](const Field& field) {
     if (field.tag == 1) {
       snap.voters.push_back(field.number);
     }

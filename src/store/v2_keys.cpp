@@ -30,7 +30,7 @@ void add_v2_leaves(const Json& node, const std::string& path, V2Keys& keys) {
 void apply_v2_entry(std::string_view entry, V2Keys& keys) {
   std::string_view method;
   std::string_view path;
-  const bool formed = for_each_field(entry, [&](const Field& field) {
+  const bool formed = for_each_stored_field(entry, [&](const Field& field) {
     method = field.tag == 2 ? field.bytes : method;
     path = field.tag == 3 ? field.bytes : path;
   });

@@ -127,7 +127,7 @@ class WalScan {
     std::uint64_t type = 0;
     std::uint32_t crc = 0;
     std::string_view data;
-    const bool formed = for_each_field(record, [&](const Field& field) {
+    const bool formed = for_each_stored_field(record, [&](const Field& field) {
       if (field.tag == 1) {
         type = field.number;
       } else if (field.tag == 2) {
@@ -156,7 +156,7 @@ class WalScan {
   Result<bool> apply(std::uint64_t type, std::string_view data) {
     std::array<std::uint64_t, 4> numbers{};
     std::string_view payload;
-    const bool formed = for_each_field(data, [&](const Field& field) {
+    const bool formed = for_each_stored_field(data, [&](const Field& field) {
       if (field.tag < numbers.size()) {
         numbers[field.tag] = field.number;
       } else if (field.tag == 4) {

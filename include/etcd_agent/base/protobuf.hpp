@@ -5,9 +5,9 @@
 #include <protozero/pbf_reader.hpp>
 #include <string_view>
 
-namespace etcd_agent::client {
+namespace etcd_agent {
 
-// A field of an unexpected wire type reads as zero or empty.
+// etcd's messages hold only numbers and byte strings; the one that a field is not stays empty.
 struct Field {
   std::uint32_t tag = 0;
   std::uint64_t number = 0;
@@ -16,9 +16,12 @@ struct Field {
   [[nodiscard]] std::int64_t integer() const { return static_cast<std::int64_t>(number); }
 };
 
+// A field of any other wire type may be a later etcd's in an answer, but on disk it is damage.
+enum class OtherFields : std::uint8_t { skip, refuse };
+
 // False if the message is malformed.
 template <class Visit>
-bool for_each_field(std::string_view message, Visit&& visit) {
+bool for_each_field(std::string_view message, const Visit& visit, OtherFields others = OtherFields::skip) {
   try {
     protozero::pbf_reader reader(message.data(), message.size());
     while (reader.next()) {
@@ -28,8 +31,10 @@ bool for_each_field(std::string_view message, Visit&& visit) {
       } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
         const auto view = reader.get_view();
         field.bytes = {view.data(), view.size()};
-      } else {
+      } else if (others == OtherFields::skip) {
         reader.skip();
+      } else {
+        return false;
       }
       visit(field);
     }
@@ -39,4 +44,9 @@ bool for_each_field(std::string_view message, Visit&& visit) {
   }
 }
 
-}  // namespace etcd_agent::client
+template <class Visit>
+[[nodiscard]] bool for_each_stored_field(std::string_view message, const Visit& visit) {
+  return for_each_field(message, visit, OtherFields::refuse);
+}
+
+}  // namespace etcd_agent
