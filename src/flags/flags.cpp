@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 
-#include "etcd_agent/base/units.hpp"
+#include "values.hpp"
 
 namespace etcd_agent::flags {
 namespace {
@@ -101,7 +101,7 @@ void add_transport(FlagMap& flags, const std::string& prefix, const config::Tran
 }
 
 Result<> add_chosen(FlagMap& flags, Strings& gates, Version version, const std::string& name,
-                    std::string value) {
+                    const std::string& typed) {
   if (const Owned* owned = owner_of(name)) {
     return fail("the agent owns this flag. {}", owned->instead);
   }
@@ -110,9 +110,7 @@ Result<> add_chosen(FlagMap& flags, Strings& gates, Version version, const std::
       return fail("etcd {} removed this flag. Remove it", removed.in.series_text());
     }
   }
-  if (name == "quota-backend-bytes" || name == "max-request-bytes") {
-    value = std::to_string(TRY(parse_size(value)));
-  }
+  const std::string value = TRY(value_for_etcd(name, typed));
   if (name == "feature-gates") {
     gates.push_back(value);
   } else if (const std::string current = name_in(version, name); current.empty()) {

@@ -1,4 +1,5 @@
 uses = [module['config']]
 sources = files(
   'flags.cpp',
+  'values.cpp',
 )

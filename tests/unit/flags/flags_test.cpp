@@ -54,6 +54,27 @@ TEST(Flags, OwnedAndRemovedOnesAreRefused) {
   EXPECT_THAT(error_of(flags_for("", {3, 3, 27})), HasSubstr("Use 3.4 to 3.7"));
 }
 
+TEST(Flags, ValuesGetEtcdsSpelling) {
+  EXPECT_THAT(
+      flags_for("[etcd.flags]\nlog-level = 'Warn'\ntls-min-version = 'tls1.3'\nmetrics = 'Extensive'\n"
+                "auth-token = 'JWT,sign-method=RS256'\nauto-compaction-retention = '1d'")
+          .value(),
+      IsSupersetOf({"--log-level=warn", "--tls-min-version=TLS1.3", "--metrics=extensive",
+                    "--auth-token=jwt,sign-method=RS256", "--auto-compaction-retention=86400s"}));
+  for (const std::string kept : {"1000", "1h30m", "1.5h"}) {
+    EXPECT_THAT(flags_for("etcd.flags.auto-compaction-retention = '" + kept + "'").value(),
+                Contains("--auto-compaction-retention=" + kept));
+  }
+}
+
+TEST(Flags, AValueThatEtcdWouldDieOnIsRefused) {
+  for (const std::string line :
+       {"log-level = 'warning'", "auto-compaction-mode = 'hourly'", "cipher-suites = 'AES'",
+        "auto-compaction-retention = 1.5", "election-timeout = 60000", "heartbeat-interval = 0"}) {
+    EXPECT_THAT(error_of(flags_for("etcd.flags." + line)), HasSubstr("/c.toml:1: etcd.flags.")) << line;
+  }
+}
+
 TEST(Flags, AreReadInEachOfGosSpellings) {
   const Strings flags{"-name", "a", "--data-dir=/d", "--debug"};
   EXPECT_EQ(value_of(flags, "name"), "a");
