@@ -1,9 +1,27 @@
 #include "etcd_agent/config/config.hpp"
 
+#include "etcd_agent/config/keys.hpp"
 #include "parameters.hpp"
 #include "tables.hpp"
 
 namespace etcd_agent::config {
+namespace {
+
+void read_tables(Reader& in, Config& config) {
+  read_instance(in, config);
+  read_etcd(in, config);
+  read_host(in, config);
+  read_tls(in, config);
+  read_outbound(in, config);
+  read_http(in, config);
+  read_supervision(in, config);
+  read_backup(in, config);
+  read_integrity(in, config);
+  read_offsite(in, config);
+  read_upkeep(in, config);
+}
+
+}  // namespace
 
 Endpoint Config::endpoint() const {
   // A loopback URL answers for this host alone, and outlasts a floating address.
@@ -34,19 +52,21 @@ std::string Config::where(const std::string& key) const {
 Result<Config> interpret(Settings settings, const Path& file) {
   Config config{.file = file, .settings = std::move(settings)};
   Reader in(config);
-  read_instance(in, config);
-  read_etcd(in, config);
-  read_host(in, config);
-  read_tls(in, config);
-  read_outbound(in, config);
-  read_http(in, config);
-  read_supervision(in, config);
-  read_backup(in, config);
-  read_integrity(in, config);
-  read_offsite(in, config);
-  read_upkeep(in, config);
+  read_tables(in, config);
   TRY(in.finish());
   return config;
+}
+
+Strings every_key() {
+  Config config{.settings = {{"hooks.NAME.command", {.text = "true"}}}};
+  Reader in(config);
+  read_tables(in, config);
+  read_parameter_sources(in);
+  Strings keys = in.known_keys();
+  std::erase(keys, instance_key);
+  std::ranges::copy(in.open_tables(), std::back_inserter(keys));
+  std::ranges::sort(keys);
+  return keys;
 }
 
 Site salvage_site(const Path& file, const std::string& instance) {

@@ -17,12 +17,13 @@ class EnvScanner {
     while (!rest_.empty()) {
       skip_blanks();
       if (!at_line_end() && !rest_.starts_with('#') && !rest_.starts_with(';')) {
+        const std::string_view whole_line = rest_.substr(0, rest_.find('\n'));
         Assignment assignment{.line = line_};
         if (take_name_and_equals(assignment)) {
           TRY(take_value(assignment));
           file.assignments.push_back(std::move(assignment));
         } else {
-          file.other_lines.push_back(line_);
+          file.other_lines.emplace(line_, whole_line);
         }
       }
       while (!rest_.empty() && take() != '\n') {
@@ -75,7 +76,7 @@ class EnvScanner {
       if (letter == '"' || letter == '\'') {
         TRY(take_quoted(letter, assignment));
       } else if (letter != '\\') {
-        add_unescaped(letter, assignment);
+        assignment.value += letter;
       } else if (!rest_.empty()) {
         add_escaped(assignment);
       }
@@ -89,12 +90,10 @@ class EnvScanner {
       if (letter == quote) {
         return {};
       }
-      if (quote == '\'') {
-        assignment.value += letter;
-      } else if (letter == '\\' && !rest_.empty() && escapable.contains(rest_[0])) {
+      if (quote == '"' && letter == '\\' && !rest_.empty() && escapable.contains(rest_[0])) {
         add_escaped(assignment);
       } else {
-        add_unescaped(letter, assignment);
+        assignment.value += letter;
       }
     }
     return fail("{}:{}: {}: the quote {} is never closed. Close it", name_, assignment.line, assignment.name,
@@ -106,11 +105,6 @@ class EnvScanner {
     if (const char letter = take(); letter != '\n') {
       assignment.value += letter;
     }
-  }
-
-  static void add_unescaped(char letter, Assignment& assignment) {
-    assignment.would_expand = assignment.would_expand || letter == '$' || letter == '`';
-    assignment.value += letter;
   }
 
   std::string_view rest_;

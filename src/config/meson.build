@@ -33,6 +33,7 @@ import_archive = static_library(
     'import/other_flags.cpp',
     'import/setup.cpp',
     'import/unit.cpp',
+    'import/unit_file.cpp',
     'import/yaml.cpp',
   ),
   include_directories: public_headers,

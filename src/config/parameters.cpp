@@ -3,7 +3,6 @@
 #include "etcd_agent/base/files.hpp"
 #include "etcd_agent/base/units.hpp"
 #include "etcd_agent/config/env_file.hpp"
-#include "reader.hpp"
 
 namespace etcd_agent::config {
 namespace {
@@ -15,17 +14,24 @@ constexpr std::size_t longest_resolved_value = 64 * KiB;
 struct Parameters {
   std::map<std::string, std::string, std::less<>> values;
   Strings sources;
+  std::map<std::string, std::string, std::less<>> near_misses;  // where a line tries to set each, and fails
 };
+
+// The last word before the first = or colon, as in "declare -x NAME=value" or "NAME: value".
+std::string name_aimed_at(std::string_view line) {
+  const std::size_t mark = line.find_first_of("=:");
+  const std::size_t last = mark == line.npos ? mark : line.find_last_of(parameter_letters, mark);
+  if (last == line.npos || line.find('$') < mark) {
+    return "";
+  }
+  const std::size_t first = line.find_last_not_of(parameter_letters, last) + 1;
+  return std::string(line.substr(first, last + 1 - first));
+}
 
 Result<Parameters> read_parameters(const Settings& table) {
   const Config holder{.settings = table};
   Reader in(holder);
-  std::vector<Path> required;
-  std::vector<Path> optional;
-  in.read("parameters.files", required);
-  in.read("parameters.optional_files", optional);
-  Strings variables;
-  in.read("parameters.environment", variables);
+  const auto [required, optional, variables] = read_parameter_sources(in);
   TRY(in.finish());
 
   Parameters parameters;
@@ -33,6 +39,9 @@ Result<Parameters> read_parameters(const Settings& table) {
     const EnvFile parsed = TRY(during(holder.where(key), read_env_file(file)));
     for (const Assignment& assignment : parsed.assignments) {
       parameters.values[assignment.name] = assignment.value;
+    }
+    for (const auto& [number, line] : parsed.other_lines) {
+      parameters.near_misses[name_aimed_at(line)] = fmt::format("{}:{}", file, number);
     }
     return {};
   };
@@ -65,6 +74,12 @@ Result<std::string> parameter_value(std::string_view reference, const Parameters
     return fail("a parameter is written ${{NAME}} or ${{NAME:-default}}. For a plain ${{, write $${{");
   }
   const auto found = parameters.values.find(name);
+  // Falling back on the default would hide the slip.
+  if (const auto slip = parameters.near_misses.find(name);
+      found == parameters.values.end() && slip != parameters.near_misses.end()) {
+    return fail("{0} looks meant to set the parameter {1}, but does not. Write {1}=value there", slip->second,
+                name);
+  }
   if (!rest.empty() && (found == parameters.values.end() || found->second.empty())) {
     return std::string(rest.substr(2));
   }
@@ -124,6 +139,14 @@ Result<> resolve_setting(const std::string& key, Value& value, const Parameters&
 }
 
 }  // namespace
+
+ParameterSources read_parameter_sources(Reader& in) {
+  ParameterSources sources;
+  in.read("parameters.files", sources.files);
+  in.read("parameters.optional_files", sources.optional_files);
+  in.read("parameters.environment", sources.environment);
+  return sources;
+}
 
 Result<Settings> resolve_parameters(Settings settings) {
   const auto in_table = [](const auto& setting) { return setting.first.starts_with("parameters."); };

@@ -133,6 +133,7 @@ void Reader::read(const std::string& key, std::vector<Url>& field) {
 }
 
 void Reader::read(const std::string& table, std::map<std::string, std::string>& field) {
+  open_tables_.insert(table);
   for (const auto& [key, value] : config_.settings) {
     if (key.starts_with(table + ".")) {
       known_.insert(key);
@@ -188,7 +189,7 @@ void Reader::reject(const std::string& key, std::string_view problem) {
 }
 
 Result<> Reader::finish() {
-  const Strings known(known_.begin(), known_.end());
+  const Strings known = known_keys();
   for (const auto& [key, value] : config_.settings) {
     if (known_.contains(key)) {
       continue;

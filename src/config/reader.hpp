@@ -48,6 +48,9 @@ class Reader {
   void read_command(const std::string& key, Strings& field);
 
   [[nodiscard]] bool has(const std::string& key) const { return config_.settings.contains(key); }
+  [[nodiscard]] Strings known_keys() const { return {known_.begin(), known_.end()}; }
+  // The tables whose keys the user chooses.
+  [[nodiscard]] const std::set<std::string>& open_tables() const { return open_tables_; }
   void reject(const std::string& key, std::string_view problem);
   // Adds the keys that nothing read to the problems.
   Result<> finish();
@@ -60,6 +63,7 @@ class Reader {
 
   const Config& config_;
   std::set<std::string> known_;
+  std::set<std::string> open_tables_;
   Strings problems_;
 };
 

@@ -108,6 +108,9 @@ Result<Settings> parse_settings(std::string_view toml, const Path& name) {
   if (toml.starts_with("\xFF\xFE") || toml.starts_with("\xFE\xFF")) {
     return fail("{}:1: the file is UTF-16. Save it as UTF-8", name);
   }
+  if (toml.contains('\r') && !toml.contains('\n')) {
+    return fail("{}:1: its lines end in CR alone. Save it with Unix or Windows line ends", name);
+  }
   toml = without_bom(toml);
   try {
     Flattener flattener(toml, name);
@@ -118,9 +121,10 @@ Result<Settings> parse_settings(std::string_view toml, const Path& name) {
     const auto all = split(toml, '\n');
     const std::string_view line = number - 1 < all.size() ? all[number - 1] : "";
     const std::string_view key = line.contains('=') ? trim(line.substr(0, line.find('='))) : "";
-    return fail(
-        "{}:{}: {}{}. In TOML, text goes in straight double quotes, and true and false are lower case", name,
-        number, key.empty() ? "" : one_line(key) + ": ", error.description());
+    return fail("{}:{}: {}{}. {}", name, number, key.empty() ? "" : one_line(key) + ": ", error.description(),
+                line.contains("\u00A0")
+                    ? "The line has a no-break space, as text from a web page may. Type it again"
+                    : "In TOML, text goes in straight double quotes, and true and false are lower case");
   }
 }
 

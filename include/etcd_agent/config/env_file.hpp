@@ -1,6 +1,7 @@
 // Files of KEY=value lines, as a shell or systemd's EnvironmentFile= takes them. Parsed, never executed.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,14 +12,13 @@ namespace etcd_agent::config {
 
 struct Assignment {
   std::string name;
-  std::string value;  // without its quotes and escapes
+  std::string value;  // without its quotes and escapes; a $ or ` stays as typed
   int line = 0;
-  bool would_expand = false;  // a shell would replace a $ or ` in it; `value` keeps them as typed
 };
 
 struct EnvFile {
-  std::vector<Assignment> assignments;  // in the file's order, repeats included
-  std::vector<int> other_lines;         // neither assignments, comments nor blank
+  std::vector<Assignment> assignments;     // in the file's order, repeats included
+  std::map<int, std::string> other_lines;  // neither assignments, comments nor blank; by number
 
   // The last assignment to `name`, which is the one that counts; null if there is none.
   [[nodiscard]] const Assignment* find(std::string_view name) const;

@@ -39,11 +39,13 @@ struct ImportNote {
 
 struct Imported {
   std::string toml;
+  Config config;         // what that text means
+  Strings former_flags;  // each setting of the old set-up, as "--name=value"
   std::vector<ImportNote> notes;
 };
 
-// `text` is an environment file, etcd's YAML configuration or a static pod's manifest, and `file` its full
-// path. The result always passes `interpret`.
+// `text` is an environment file, etcd's YAML configuration, a unit or a static pod's manifest, and `file` its
+// full path.
 Result<Imported> import_setup(std::string_view text, const Path& file, const Surroundings& host);
 
 }  // namespace etcd_agent::config

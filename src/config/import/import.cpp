@@ -22,16 +22,25 @@ bool looks_like_yaml(std::string_view text) {
   return false;
 }
 
+bool looks_like_unit(std::string_view text) {
+  return std::ranges::any_of(lines(replace_all(std::string(text), "\r", "\n")),
+                             [](std::string_view line) { return trim(line) == "[Service]"; });
+}
+
 Result<> read_environment(std::string_view text, const Path& file, const Surroundings& host, Setup& setup) {
   const EnvFile parsed = TRY(parse_env_file(text, file));
   if (parsed.assignments.size() + parsed.other_lines.size() > most_assignments) {
     return fail("{}: it has more than {} settings, so it cannot be etcd's", file, most_assignments);
   }
-  read_unit(file, host, setup);
+  Variables variables;
+  for (const Assignment& each : parsed.assignments) {
+    variables[each.name] = each.value;
+  }
+  read_unit(file, variables, host, setup);
   for (const Assignment& each : parsed.assignments) {
     setup.add_variable(each.name, each.value, fmt::format("{}:{}", file, each.line));
   }
-  for (const int line : parsed.other_lines) {
+  for (const auto& [line, content] : parsed.other_lines) {
     setup.drop("the line", fmt::format("{}:{}", file, line), "it is not NAME=value, and import runs nothing");
   }
   return {};
@@ -40,18 +49,32 @@ Result<> read_environment(std::string_view text, const Path& file, const Surroun
 Result<Setup> read_setup(std::string_view text, const Path& file, const Surroundings& host) {
   Setup setup;
   text = without_bom(text);
-  TRY(!text.contains('\0') && looks_like_yaml(text) ? read_yaml(text, file, host, setup)
-                                                    : read_environment(text, file, host, setup));
+  if (looks_like_unit(text)) {
+    TRY(read_unit_itself(text, file, host, setup));
+  } else if (!text.contains('\0') && looks_like_yaml(text)) {
+    TRY(read_yaml(text, file, host, setup));
+  } else {
+    TRY(read_environment(text, file, host, setup));
+  }
   if (const auto other = setup.take("config-file")) {
     return fail("{}: {}: etcd reads only {} and ignores the rest. Import that file", other->origin,
                 other->key, one_line(other->value));
   }
   if (setup.options.empty() && host.data_dir.empty()) {
-    return fail(
-        "{} sets nothing for etcd. Give its environment file, its YAML configuration or its static pod",
-        file);
+    return fail("{} sets nothing for etcd. Give its environment file, YAML configuration, unit or static pod",
+                file);
   }
   return setup;
+}
+
+Strings flags_of(const Setup& setup) {
+  Strings flags;
+  for (const Option& option : setup.options) {
+    if (!option.value.empty()) {
+      flags.push_back(fmt::format("--{}={}", option.flag, option.value));
+    }
+  }
+  return flags;
 }
 
 }  // namespace
@@ -63,6 +86,7 @@ std::string_view name_of(ImportNote::Kind kind) {
 
 Result<Imported> import_setup(std::string_view text, const Path& file, const Surroundings& host) {
   Setup setup = TRY(read_setup(text, file, host));
+  Strings former_flags = flags_of(setup);
   Draft draft;
   const auto named = setup.take("name");
   const std::string name = named ? TRY(literal_value(*named)) : "default";
@@ -94,8 +118,11 @@ Result<Imported> import_setup(std::string_view text, const Path& file, const Sur
   for (auto& [key, value] : settings) {
     value.origin = "as imported";
   }
-  TRY(during(step, interpret(std::move(settings), "as imported")));
-  return Imported{.toml = toml, .notes = std::move(setup.notes)};
+  Config config = TRY(during(step, interpret(std::move(settings), "as imported")));
+  return Imported{.toml = toml,
+                  .config = std::move(config),
+                  .former_flags = std::move(former_flags),
+                  .notes = std::move(setup.notes)};
 }
 
 }  // namespace etcd_agent::config

@@ -40,6 +40,8 @@ void Setup::add_variable(const std::string& name, const std::string& value, cons
       std::ranges::none_of(name, [](char letter) { return 'a' <= letter && letter <= 'z'; });
   if (contains(for_go, name)) {
     environment[name] = value;
+  } else if (on_command_line.contains(name)) {
+    return;
   } else if (name == "DAEMON_ARGS") {  // Debian's unit puts it on the command line
     add_arguments(quoted_words(value), origin);
   } else if (!lower.starts_with("etcd_")) {

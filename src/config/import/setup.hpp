@@ -2,10 +2,13 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "etcd_agent/config/import.hpp"
 
 namespace etcd_agent::config {
+
+using Variables = std::map<std::string, std::string>;
 
 struct Option {
   std::string flag;  // as on etcd's command line, without the dashes
@@ -16,7 +19,7 @@ struct Option {
 };
 
 struct Setup {
-  enum class Format : std::uint8_t { environment, yaml, pod };
+  enum class Format : std::uint8_t { environment, yaml, pod, unit };
 
   // A later one replaces an earlier one.
   void add(Option option);
@@ -38,11 +41,14 @@ struct Setup {
   bool clustered = false;
   std::optional<bool> starts_at_boot;
   std::map<std::string, std::string> service;  // keys of [service]
-  std::map<std::string, std::string> environment;
+  Variables environment;
+  std::set<std::string> on_command_line;  // variables that only the unit's ExecStart reads
 };
 
-// Adds what etcd.service gives, if that unit reads `file`.
-void read_unit(const Path& file, const Surroundings& host, Setup& setup);
+// Adds what etcd.service gives, if that unit reads `file`. `in_file` is what that file assigns.
+void read_unit(const Path& file, const Variables& in_file, const Surroundings& host, Setup& setup);
+// For a unit that holds the whole set-up.
+Result<> read_unit_itself(std::string_view text, const Path& file, Surroundings host, Setup& setup);
 Result<> read_yaml(std::string_view text, const Path& file, const Surroundings& host, Setup& setup);
 
 // Splits at blanks outside quotes.

@@ -173,11 +173,20 @@ class YamlReader {
   std::size_t text_read_ = 0;
 };
 
+// The parser's own message does not name what an editor does not show.
+std::string_view invisible_fault(std::string_view line) {
+  if (line.substr(0, line.find_first_not_of(" \t")).contains('\t')) {
+    return ": indent with spaces, not tabs";
+  }
+  return line.contains("\u00A0") ? ": it has a no-break space where a plain one belongs" : "";
+}
+
 }  // namespace
 
 Result<> read_yaml(std::string_view text, const Path& file, const Surroundings& host, Setup& setup) {
+  const std::string plain = replace_all(replace_all(std::string(text), "\r\n", "\n"), "\r", "\n");
   try {
-    const YAML::Node top = YAML::Load(replace_all(replace_all(std::string(text), "\r\n", "\n"), "\r", "\n"));
+    const YAML::Node top = YAML::Load(plain);
     if (!top.IsMap()) {
       return fail("{}: it holds no settings. Each line should read like name: value", file);
     }
@@ -185,7 +194,7 @@ Result<> read_yaml(std::string_view text, const Path& file, const Surroundings& 
     const YAML::Node kind = YamlReader::child(top, "kind");
     if (kind.IsNull()) {
       setup.format = Setup::Format::yaml;
-      read_unit(file, host, setup);
+      read_unit(file, {}, host, setup);
       reader.read_settings(top);
       return {};
     }
@@ -196,8 +205,12 @@ Result<> read_yaml(std::string_view text, const Path& file, const Surroundings& 
     setup.format = Setup::Format::pod;
     return reader.read_pod(top);
   } catch (const YAML::Exception& error) {
-    return fail("{}:{}: {}. Mend the YAML there", file, std::max(error.mark.line, 0) + 1,
-                one_line(error.msg));
+    const auto all = split(plain, '\n');
+    const auto line = std::min<std::size_t>(std::max(error.mark.line, 0), all.size() - 1);
+    // The parser notices some faults a line late.
+    const std::string_view here = invisible_fault(all[line]);
+    return fail("{}:{}: {}. Mend the YAML there{}", file, line + 1, one_line(error.msg),
+                here.empty() && line > 0 ? invisible_fault(all[line - 1]) : here);
   }
 }
 

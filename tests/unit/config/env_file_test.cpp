@@ -19,14 +19,11 @@ TEST(EnvFile, ExpandsAndRunsNothing) {
   const EnvFile file =
       parse_env_file("A=\"$(id)\"\nB='$x'\nid\nC=\"\\$x\\n#\"\nD=a#b\nE= # c\n", "f").value();
   EXPECT_EQ(file.find("A")->value, "$(id)");
-  EXPECT_TRUE(file.find("A")->would_expand);
-  EXPECT_FALSE(file.find("B")->would_expand);
   EXPECT_EQ(file.find("C")->value, "$x\\n#");
-  EXPECT_FALSE(file.find("C")->would_expand);
   EXPECT_EQ(file.find("D")->value, "a#b");
   EXPECT_EQ(file.find("E")->value, "");
   EXPECT_EQ(file.find("E")->line, 6);
-  EXPECT_EQ(file.other_lines, std::vector{3});
+  EXPECT_THAT(file.other_lines, testing::ElementsAre(testing::Pair(3, "id")));
   EXPECT_EQ(file.find("F"), nullptr);
 }
 

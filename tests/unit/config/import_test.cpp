@@ -94,6 +94,34 @@ TEST_F(Import, AUnitThatReadsAnotherFileIsIgnored) {
   EXPECT_EQ(imported("ETCD_NAME=a").service.user, "root");
 }
 
+TEST_F(Import, AUnitsVariablesAreFilledIn) {
+  host.unit_text =
+      "[Service]\nEnvironmentFile=/etc/default/etcd\nEnvironment=NODE=unit DISK=/srv\n"
+      "ExecStart=/usr/bin/etcd --name ${NODE} --data-dir=${DISK}/etcd --cors=${UNSET} $ETCD_OPTS $UNSET\n";
+  const Config config = imported("NODE=n1\nETCD_OPTS='--max-txn-ops 256'\n");
+  EXPECT_EQ(config.etcd.name, "n1");
+  EXPECT_EQ(config.data.dir, "/srv/etcd");
+  EXPECT_THAT(config.etcd.flags, ElementsAre(Pair("max-txn-ops", "256")));
+  EXPECT_THAT(notes, Not(testing::AnyOf(HasSubstr("NODE"), HasSubstr("DISK"), HasSubstr("ETCD_OPTS"))));
+}
+
+TEST_F(Import, AUnitIsReadAsSystemdReadsIt) {
+  const Config config = imported(
+      "\xEF\xBB\xBF[Service]\r\n# was \\\r\nUser = keeper\r\nExecStart=/opt/bin/etcd \\\r\n  --name n1 \\\r\n"
+      "  # --max-txn-ops=1 \\\r\n  --data-dir=/srv/etcd\r\n[Install]\r\nUser=nobody\r\n");
+  EXPECT_EQ(config.etcd.binary, "/opt/bin/etcd");
+  EXPECT_EQ(config.etcd.name, "n1");
+  EXPECT_EQ(config.data.dir, "/srv/etcd");
+  EXPECT_EQ(config.service.user, "keeper");
+  EXPECT_TRUE(config.etcd.flags.empty());
+}
+
+TEST_F(Import, AUnitWithAnEnvironmentFileIsNotImportedWithoutIt) {
+  host.unit_text = debian_unit;
+  files_belong_to("root");
+  EXPECT_THAT(refusal(debian_unit), HasSubstr("reads /etc/default/etcd. Import that file"));
+}
+
 TEST_F(Import, AReleaseStaysText) {
   mount("/opt/etcd", Volume::mount);
   files_belong_to("root");
@@ -202,6 +230,8 @@ TEST_F(Import, RefusalsNameThePlaceAndTheNextStep) {
   EXPECT_THAT(refusal("kind: Deployment"), HasSubstr("not Pod"));
   EXPECT_THAT(refusal("kind: Pod\nspec: 3"), HasSubstr("no container"));
   EXPECT_THAT(refusal("name: a\ndata-dir: [x\n"), HasSubstr("Mend the YAML"));
+  EXPECT_THAT(refusal("a:\n\tb: 1\n"), HasSubstr("not tabs"));
+  EXPECT_THAT(refusal("name:\u00A0a\ndata-dir: /d\n"), HasSubstr("no-break space"));
   EXPECT_THAT(refusal("a: " + std::string(5000, '[')), HasSubstr("Mend the YAML"));
 }
 

@@ -37,6 +37,14 @@ TEST_F(Provisioning, EveryUnsetParameterIsNamed) {
                              testing::HasSubstr("tls.dir: a parameter is written")));
 }
 
+TEST_F(Provisioning, AMistypedAssignmentDoesNotFallBackOnTheDefault) {
+  const std::string toml = "data.software_version = '${V:-db}'";
+  for (const char* line : {"V: 24.09", "V\u00A0=24.09", "declare -x V=24.09"}) {
+    EXPECT_THAT(error_of(load_with(line, toml)), testing::HasSubstr(":1 looks meant to set the parameter V"));
+  }
+  EXPECT_EQ(load_with("[ \"$V\" = x ] || true", toml).value().data.software_version, "db");
+}
+
 TEST_F(Provisioning, OnlyAnOptionalFileMayBeMissing) {
   EXPECT_TRUE(load_with("", fmt::format("parameters.optional_files = ['{}']", scratch / "absent")));
   const Path file = scratch.write("config.toml", fmt::format("parameters.files = '{}'", scratch / "absent"));
