@@ -8,8 +8,17 @@
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/cli/cli.hpp"
 #include "etcd_agent/config/accepted.hpp"
+#include "usage.hpp"
 
 namespace etcd_agent::cli {
+namespace {
+
+void show_example(CLI::App& command, std::string_view example) {
+  command.footer(fmt::format("Example{}:\n  {}", example.contains('\n') ? "s" : "",
+                             replace_all(std::string(example), "\n", "\n  ")));
+}
+
+}  // namespace
 
 Result<config::Config> Invocation::config() const {
   return accepted_in.empty() ? config::load(config_file, instance) : config::load_accepted(accepted_in);
@@ -58,6 +67,12 @@ Commands::Commands() : app_("Keeps etcd serving, and its data whole.", "etcd-age
   app_.add_option("--accepted", invocation_.accepted_in)->group("");
   app_.fallthrough();
   app_.require_subcommand(1);
+  show_example(app_, "etcd-agent status\netcd-agent restore --help");
+  // CLI11's own words for these mean nothing to an operator.
+  app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app_.get_formatter()->label("Positionals", "Arguments");
+  app_.get_formatter()->label("TEXT", "");
+  app_.get_formatter()->label("REQUIRED", "");
 }
 
 void Commands::group(const std::string& name, const std::string& summary) {
@@ -81,37 +96,35 @@ CLI::App& Commands::add(const std::string& name, const std::string& summary, con
   if (traits.hidden) {
     command.group("");
   }
-  command.footer(traits.example.empty() ? "" : fmt::format("Example:\n  {}", traits.example));
+  const std::string example = traits.example.empty() ? full_name(command) : std::string(traits.example);
+  show_example(command, example);
+  if (!traits.hidden && std::as_const(*parent).get_footer().empty()) {
+    show_example(*parent, example);  // a group shows its first command's
+  }
   actions_[&command] = std::move(action);
   return command;
 }
 
 int Commands::run(int argc, char** argv) {
   constexpr int exit_usage = 2;
-  try {
-    app_.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (const auto unknown = app_.remaining(); !unknown.empty() && app_.get_subcommands().empty()) {
-      Strings names;
-      for (const CLI::App* command : this->app().get_subcommands({})) {
-        names.push_back(command->get_name());
-      }
-      const auto meant = closest(unknown.front(), names);
-      std::cerr << fmt::format("there is no command {}. {}\n", one_line(unknown.front()),
-                               meant ? fmt::format("Did you mean {}?", *meant) : "See etcd-agent --help");
-      return exit_usage;
-    }
-    return app_.exit(error) == 0 ? EXIT_SUCCESS : exit_usage;
+  Strings arguments(argv + std::min(argc, 1), argv + argc);
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
   }
-  const CLI::App* command = &app_;
-  while (!command->get_subcommands().empty()) {
-    command = command->get_subcommands().front();
+  try {
+    app_.parse(Strings(arguments.rbegin(), arguments.rend()));  // CLI11 takes them from the back
+  } catch (const CLI::Success& answer) {
+    return app_.exit(answer);
+  } catch (const CLI::ParseError& error) {
+    std::cerr << explain_misuse(app_, error) << '\n';
+    return exit_usage;
   }
   if (app_.count("--config") == 0) {
     invocation_.config_file = config::file_of(invocation_.instance);
   }
   const Result<> named = config::check_instance_name(invocation_.instance);
-  const Result<> result = named ? actions_.at(command)(invocation_) : named;
+  const Result<> result = named ? actions_.at(&chosen_command(app_))(invocation_) : named;
   Invocation::progress("");
   if (!result) {
     std::cerr << result.error().message << '\n';

@@ -33,11 +33,11 @@ class Invocation {
 };
 
 struct Traits {
-  bool reports = false;  // takes --json
-  bool changes = false;  // takes --dry-run
-  bool risky = false;    // takes --yes
-  bool hidden = false;   // only the agent itself runs it
-  std::string_view example;
+  bool reports = false;      // takes --json
+  bool changes = false;      // takes --dry-run
+  bool risky = false;        // takes --yes
+  bool hidden = false;       // only the agent itself runs it
+  std::string_view example;  // one command a line; by default, its bare name
 };
 
 // What `reload` does. Gives a sentence on the outcome.

@@ -18,4 +18,5 @@ sources = files(
   'setup_commands.cpp',
   'status_commands.cpp',
   'upgrade_commands.cpp',
+  'usage.cpp',
 )

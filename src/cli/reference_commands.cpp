@@ -26,10 +26,8 @@ OptionReference reference_of(const CLI::Option& option) {
 void gather_reference(const CLI::App& app, const std::string& name, Reference& reference) {
   const auto is_shown = [](const auto* each) { return !each->get_group().empty(); };
   const std::string footer = app.get_footer();
-  const std::size_t example = name.empty() ? footer.npos : footer.find("etcd-agent ");
-  const std::size_t line = example == footer.npos ? footer.size() : footer.find_last_of(":\n", example) + 1;
   CommandReference command{
-      .name = name, .summary = app.get_description(), .example = std::string(trim(footer.substr(line)))};
+      .name = name, .summary = app.get_description(), .example = footer.substr(footer.find('\n') + 1)};
   for (const CLI::Option* option : app.get_options(is_shown)) {
     command.options.push_back(reference_of(*option));
   }
@@ -61,7 +59,7 @@ void add_reference_commands(Commands& commands) {
            [&commands, shell](Invocation&) { return print_reference(commands, *shell); })
       .add_option("SHELL", *shell, "bash, zsh or fish")
       ->required()
-      ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+      ->check(CLI::IsMember({"bash", "zsh", "fish"}).description(""));
   commands.add("manual", "Print the manual page's source", {.hidden = true},
                [&commands](Invocation&) { return print_reference(commands, "man"); });
 }

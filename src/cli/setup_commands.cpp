@@ -83,7 +83,7 @@ Result<> init(Invocation& invocation) {
 
 void add_setup_commands(Commands& commands) {
   commands.add("check", "Validate the configuration",
-               {.reports = true, .example = "etcd-agent --config new.toml check"}, check);
+               {.reports = true, .example = "etcd-agent check\netcd-agent --config new.toml check"}, check);
   commands.add("flags", "Print etcd's flags for the next start", {.reports = true}, print_flags);
   const auto for_daemon = std::make_shared<bool>();
   commands
@@ -92,10 +92,11 @@ void add_setup_commands(Commands& commands) {
            [for_daemon](Invocation& invocation) { return install(invocation, *for_daemon); })
       .add_flag("--for-daemon", *for_daemon)
       ->group("");
-  commands.add("uninstall", "Put back what install replaced; etcd goes on serving the same data",
-               {.reports = true, .changes = true, .risky = true}, uninstall);
+  commands.add("uninstall", "Stop the daemon and put back what install replaced; etcd goes on serving",
+               {.reports = true, .changes = true, .risky = true, .example = "etcd-agent uninstall --dry-run"},
+               uninstall);
   commands.add("init", "Allow the next start to make a first, empty database",
-               {.changes = true, .risky = true}, init);
+               {.changes = true, .risky = true, .example = "etcd-agent init && etcd-agent start"}, init);
 }
 
 }  // namespace etcd_agent::cli

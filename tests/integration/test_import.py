@@ -94,3 +94,12 @@ def test_nothing_in_the_file_is_run(agent):
     assert (done.returncode, done.stdout) == (1, "")
     assert f"{file}:2: ETCD_NAME" in done.stderr
     assert not (agent.dir / "ran").exists()
+
+
+def test_the_diff_shows_what_goes_what_comes_and_what_stays(agent):
+    unit = agent.dir / "other.service"
+    flags = f"--name n1 --data-dir {agent.base_dir}/data --enable-v2 --election-timeout 1000"
+    unit.write_text(f"[Service]\nExecStart={agent.binary} {flags}\n")
+    diff = agent.cli("import", unit, "--diff").stdout.splitlines()
+    assert {"  --name=n1", "- --enable-v2=true", "+ --logger=zap"} <= set(diff)
+    assert diff[diff.index("- --election-timeout=1000") + 1] == "+ --election-timeout=50"
