@@ -14,7 +14,6 @@ namespace {
 constexpr std::uint32_t skippable_frame_magic = 0x184D2A5E;
 constexpr std::uint32_t label_magic = 0x4B424145;  // "EABK"
 constexpr std::uint16_t block_format = 1;
-constexpr int compression_level = 1;
 
 void put_little_endian(std::string& out, std::uint64_t value, std::size_t size) {
   for (std::size_t byte = 0; byte < size; ++byte) out += static_cast<char>(value >> (8 * byte));
@@ -91,13 +90,13 @@ std::string encode_label(const Label& label) {
   return out;
 }
 
-Result<std::string_view> Packer::pack(Label label, std::string_view raw) {
+Result<std::string_view> Packer::pack(Label label, std::string_view raw, Effort effort) {
   if (!context_) {
     context_.reset(ZSTD_createCCtx());
     if (!context_) return fail("no memory to compress");
-    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, compression_level);
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
   }
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, static_cast<int>(effort));
   const auto bound = ZSTD_compressBound(raw.size());
   if (packed_.size() < label_bytes + bound) packed_.resize(label_bytes + bound);
   const auto size =

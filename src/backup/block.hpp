@@ -37,10 +37,13 @@ std::uint64_t short_digest(std::string_view bytes);
 std::uint64_t timeline_tag(const Path& file);
 std::string encode_label(const Label& label);
 
+// The value is zstd's level. Light takes less than half the time, and nearly twice the space.
+enum class Effort : std::int8_t { light = -3, usual = 1 };
+
 class Packer {
  public:
   // The label, with its sizes filled in, and the frame. Valid until the next call.
-  Result<std::string_view> pack(Label label, std::string_view raw);
+  Result<std::string_view> pack(Label label, std::string_view raw, Effort effort = Effort::usual);
 
  private:
   Handle<ZSTD_CCtx, ZSTD_freeCCtx> context_;

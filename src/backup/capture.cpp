@@ -17,11 +17,7 @@ constexpr Duration quiet_period = 3s;
 constexpr Duration drain_time = 100ms;
 constexpr Duration patience = 60s;
 
-// Waking for each revision would cost more than saving it. A quiet stream is not delayed, so its times are
-// exact.
-constexpr Duration rate_period = 100ms;
-constexpr std::int64_t busy_revisions_per_period = 50;
-constexpr Duration busy_linger = 5ms;
+constexpr Duration busy_linger = 5ms;  // a quiet stream is not delayed, so its times are exact
 
 }  // namespace
 
@@ -52,11 +48,14 @@ Result<Capture::Gap> Capture::follow(std::int64_t until) {
   // A new timeline also saves the revision it begins at, to recognise this history by.
   auto watch = TRY(etcd_.watch(position_->fresh ? received_ : received_ + 1, call_timeout));
   TRY(publish());
-  Instant last_news = now();
+  Instant moment = now();
+  Instant last_news = moment;
   Instant stop_at = never;
-  while (received_ < until && now() < stop_at) {
-    const auto wait = unsaved() ? std::clamp(flush_at_ - now(), 0ms, request_period) : quiet_period;
-    const auto item = watch.next(wait, linger());
+  while (received_ < until && moment < stop_at) {
+    const auto wait = unsaved() ? std::clamp(flush_at_ - moment, 0ms, request_period) : quiet_period;
+    const auto item = watch.next(wait, pace_.busy() ? busy_linger : 0ms);
+    moment = now();
+    pace_.advance(moment);
     if (!item) {
       if (item.error().kind == client::Failure::compacted)
         return item.error().message + " before capture read it";
@@ -65,16 +64,15 @@ Result<Capture::Gap> Capture::follow(std::int64_t until) {
     }
     if (item->kind == client::Watch::Item::Kind::event) {
       if (auto gap = TRY(on_event(item->event, watch.created_at() + 1))) return gap;
-      last_news = now();
+      last_news = moment;
     } else if (item->kind == client::Watch::Item::Kind::boundary) {
       TRY(end_revision());
     } else if (!unsaved()) {
-      if (until != newest_revision && now() - last_news > patience)
+      if (until != newest_revision && moment - last_news > patience)
         return fail("etcd did not send revision {}", received_ + 1);
       TRY(on_quiet());
     }
     if (unsaved()) {
-      const auto moment = now();
       const bool look = moment >= asked_at_ + request_period;
       if (look) asked_at_ = moment;
       if ((look && lock_.take_flush_request()) || moment >= flush_at_) TRY(flush());
@@ -110,6 +108,7 @@ Result<Capture::Gap> Capture::on_event(std::string_view encoded, std::int64_t li
 Result<> Capture::end_revision() {
   if (batch_.unfinished() == 0) return {};
   received_ = batch_.unfinished();
+  pace_.count_revision(batch_.unfinished_bytes());
   batch_.end_revision();
   rested_ = false;
   return batch_.bytes() >= change_block_bytes ? write_block() : Result<>();
@@ -118,21 +117,13 @@ Result<> Capture::end_revision() {
 Result<> Capture::on_quiet() {
   if (!std::exchange(rested_, true)) {
     position_->writer.rest();
+    batch_.reuse({});
     ::malloc_trim(0);
   }
   TRY(lock_.check());
   TRY(position_->writer.check());
   observer_(position_->head, position_->gap);
   return {};
-}
-
-Duration Capture::linger() {
-  if (const auto elapsed = now() - rate_since_; elapsed >= rate_period) {
-    busy_ = (received_ - rate_revision_) * rate_period >= busy_revisions_per_period * elapsed;
-    rate_since_ += elapsed;
-    rate_revision_ = received_;
-  }
-  return busy_ ? busy_linger : 0ms;
 }
 
 // Asked at once, since a lease may last only a second.
@@ -164,9 +155,10 @@ Result<> Capture::write_block() {
                  unread_leases_.size());
     unread_leases_.clear();
   }
-  const auto [label, content] = batch_.take();
+  auto [label, content] = batch_.take();
   auto written = check_free_space(subject_.settings.dir, subject_.settings.min_free);
-  if (written) written = position_->writer.append(label, content);
+  if (written) written = position_->writer.append(label, content, pace_.effort());
+  batch_.reuse(std::move(content));
   // Nothing more may be written or published: the next capture asks etcd for these revisions again.
   if (!written) received_ = position_->head.revision;
   return written;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "continuity.hpp"
+#include "pace.hpp"
 
 namespace etcd_agent::backup {
 
@@ -33,7 +34,6 @@ class Capture {
   Result<> flush();
   Result<> publish();
   [[nodiscard]] bool unsaved() const { return received_ > position_->head.revision || !batch_.empty(); }
-  [[nodiscard]] Duration linger();
 
   const Subject& subject_;
   CaptureLock lock_;
@@ -48,9 +48,7 @@ class Capture {
   std::set<std::int64_t> unread_leases_;
   Instant flush_at_;
   Instant asked_at_;  // when a flush request was last looked for
-  Instant rate_since_;
-  std::int64_t rate_revision_ = 0;
-  bool busy_ = false;
+  Pace pace_;
   bool rested_ = true;
 };
 

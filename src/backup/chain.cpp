@@ -24,12 +24,13 @@ std::string missing_revisions(std::int64_t reached, const Segment& next) {
 // Lengthens a chain that ends before another member's first full, with what that member captured ahead of it.
 void join_successor(Chain& chain, const Timeline& other) {
   if (!is_of_cluster(other) || other.abandoned || other.identity != chain.identity ||
-      other.name == chain.timeline || other.fulls.empty()) {
+      other.name == chain.timeline) {
     return;
   }
+  const auto until = other.fulls.empty() ? newest_revision : other.fulls.front().revision;
   auto reach = chain.last_revision();
   for (const auto& segment : other.segments) {
-    if (reach + 1 >= other.fulls.front().revision || segment.first_revision > reach + 1) break;
+    if (reach + 1 >= until || segment.first_revision > reach + 1) break;
     if (segment.last_revision <= reach) continue;
     chain.segments.push_back(segment);
     reach = segment.last_revision;
@@ -42,14 +43,36 @@ std::int64_t Chain::last_revision() const { return chain_end(*this).first; }
 
 Time Chain::last_time() const { return std::max(full.time, chain_end(*this).second); }
 
+std::int64_t Chain::furthest_revision() const {
+  std::int64_t furthest = full.revision;
+  for (const auto& segment : segments) furthest = std::max(furthest, segment.last_revision);
+  return furthest;
+}
+
+std::int64_t Timeline::end() const {
+  std::int64_t end = fulls.empty() ? begins : fulls.back().revision;
+  for (const auto& segment : segments) end = std::max(end, segment.last_revision);
+  return end;
+}
+
+std::vector<Headless> headless_of(const std::vector<Timeline>& timelines) {
+  std::vector<Headless> found;
+  for (const auto& timeline : timelines) {
+    if (!timeline.fulls.empty()) continue;
+    Time last_time;
+    for (const auto& segment : timeline.segments) last_time = std::max(last_time, segment.last_time);
+    found.push_back({timeline.name, timeline.identity, timeline.abandoned, timeline.end(), last_time});
+  }
+  return found;
+}
+
 // Two hosts' clocks may disagree, so time only orders what revisions cannot: different databases.
 std::vector<Chain> chains_of(const std::vector<Timeline>& timelines) {
   std::vector<Chain> chains;
   std::map<std::string, Time> database_time;
   std::map<std::string, std::int64_t> timeline_end;
   for (const auto& timeline : timelines) {
-    auto& end = timeline_end[timeline.name];
-    for (const auto& segment : timeline.segments) end = std::max(end, segment.last_revision);
+    const auto end = timeline_end[timeline.name] = timeline.end();
     for (const auto& full : timeline.fulls) {
       Chain& chain = chains.emplace_back();
       chain.identity = timeline.identity;
@@ -59,7 +82,6 @@ std::vector<Chain> chains_of(const std::vector<Timeline>& timelines) {
       std::ranges::copy_if(
           timeline.segments, std::back_inserter(chain.segments),
           [&](const Segment& segment) { return segment.last_revision > full.revision || segment.open; });
-      end = std::max(end, full.revision);
       auto& time = database_time[timeline.identity.database];
       time = std::max(time, chain.last_time());
       // Segments beyond a hole would come between the chain's own and the joined ones.

@@ -12,12 +12,6 @@ namespace {
 constexpr std::size_t events_compared = 8;
 constexpr std::int64_t handover_revisions = 15'000;
 
-std::int64_t timeline_end(const Timeline& timeline) {
-  std::int64_t end = timeline.fulls.empty() ? timeline.begins : timeline.fulls.back().revision;
-  for (const auto& segment : timeline.segments) end = std::max(end, segment.last_revision);
-  return end;
-}
-
 SegmentWriter writer_for(const Subject& subject, const std::string& timeline) {
   return {subject.settings.dir / timeline, subject.settings.max_size};
 }
@@ -53,8 +47,8 @@ Result<std::vector<Witness>> last_events(const Path& directory, const Segment& s
 Result<std::optional<std::string>> find_break(const Subject& subject, client::Etcd& etcd,
                                               const Timeline& timeline, std::int64_t revision) {
   const auto current = TRY(etcd.ping(call_timeout));
-  if (current < timeline_end(timeline)) {
-    return fmt::format("etcd is at revision {}, behind the backup's {}", current, timeline_end(timeline));
+  if (current < timeline.end()) {
+    return fmt::format("etcd is at revision {}, behind the backup's {}", current, timeline.end());
   }
   // With no captured event, reading any key still shows whether the revision is compacted.
   std::vector<Witness> witnesses{{.key = "health"}};
@@ -114,8 +108,7 @@ Result<Position> begin_timeline(const Subject& subject, client::Etcd& etcd, std:
       if (log::if_failed(writer.reopen(segment))) log::if_failed(writer.close());
     }
     if (!old.abandoned && old.identity.database == subject.identity.database &&
-        std::pair(old.identity.generation, timeline_end(old)) >
-            std::pair(subject.identity.generation, current)) {
+        std::pair(old.identity.generation, old.end()) > std::pair(subject.identity.generation, current)) {
       TRY(mark_abandoned(subject, old));
     }
   }

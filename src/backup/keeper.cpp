@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "auth.hpp"
 #include "capture.hpp"
 #include "names.hpp"
 #include "upkeep.hpp"
@@ -80,7 +81,7 @@ struct Keeper::Shared {
   }
 
   void review_loop() {
-    client::Etcd etcd(subject.endpoint, &cancellation);
+    AuthReader reader(subject.endpoint, &cancellation);
     AuthPoll auth;
     const auto& settings = subject.settings;
     const auto period = std::min({review_period, settings.auth_interval, settings.full_interval / 4});
@@ -92,7 +93,7 @@ struct Keeper::Shared {
       reviewed_revision = progress.revision;
       auto found = progress;
       guard.unlock();
-      const auto done = survey(etcd, auth, found);
+      const auto done = survey(reader, auth, found);
       guard.lock();
       if (review_asked) continue;  // what it saw is out of date
       if (!done) found.review_problem = done.error().message;
@@ -106,7 +107,7 @@ struct Keeper::Shared {
     }
   }
 
-  Result<> survey(client::Etcd& etcd, AuthPoll& auth, Progress& found) const {
+  Result<> survey(AuthReader& reader, AuthPoll& auth, Progress& found) const {
     const auto& settings = subject.settings;
     found.work.clear();
     found.review_problem.clear();
@@ -116,7 +117,7 @@ struct Keeper::Shared {
     if (found.capturing) {
       // A digest from before the newest full snapshot would ask for another.
       if (chain && (now() >= auth.due || auth.full != chain->full.name)) {
-        auth = {auth_digest(etcd), chain->full.name, now() + settings.auth_interval};
+        auth = {reader.digest(), chain->full.name, now() + settings.auth_interval};
       }
       if (!auth.digest) found.review_problem = "cannot read users and roles: " + auth.digest.error().message;
       const Head head{found.timeline, found.revision};

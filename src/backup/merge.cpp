@@ -195,7 +195,8 @@ Result<Merged> merge(Source& source, const Plan& plan, const Path& db_file,
           fmt::format("{}. The snapshot of {} was used instead, so users and roles are as of then", problem,
                       format_time(spare.full.time)));
     }
-    if (merged || !store::is_damage(merged.error())) {
+    // A later snapshot may no longer have that revision in its history.
+    if (merged || (!store::is_damage(merged.error()) && spare.full.revision <= plan.revision)) {
       return merged;
     }
   }

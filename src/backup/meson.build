@@ -1,9 +1,11 @@
 uses = [module['policy'], module['store'], module['client'], module['host'], crypto, threads, zlib, zstd]
 sources = files(
+  'auth.cpp',
   'block.cpp',
   'capture.cpp',
   'chain.cpp',
   'check.cpp',
+  'choice.cpp',
   'compare.cpp',
   'continuity.cpp',
   'full.cpp',

@@ -13,8 +13,6 @@ inline constexpr std::string_view pruned_suffix = ".pruned";  // after a full's 
 
 // Has a random part, so two hosts never make the same.
 std::string new_timeline_name(const Identity& identity, std::int64_t sequence, bool clustered = false);
-// Raft gives a cluster one history, so its members' timelines can be joined. Two controllers' cannot.
-bool is_of_cluster(const Timeline& timeline);
 std::string full_file_name(const Full& full);
 std::string segment_file_name(const Segment& segment);
 

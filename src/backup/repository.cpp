@@ -122,6 +122,8 @@ Result<std::vector<Timeline>> Repository::timelines() const {
 
 Result<std::vector<Chain>> Repository::chains() { return chains_of(TRY(timelines())); }
 
+Result<std::vector<Headless>> Repository::headless() { return headless_of(TRY(timelines())); }
+
 Result<void> Repository::read_full(const Full& full, const ByteSink& sink) {
   return stream_full(directory_, full, sink);
 }

@@ -119,6 +119,11 @@ std::pair<Label, std::string> Batch::take() {
   return {label_, std::move(content)};
 }
 
+void Batch::reuse(std::string spent) {
+  spent.clear();
+  if (whole_.empty()) whole_.swap(spent);
+}
+
 Result<bool> decode_changes(const Label& label, std::string_view content, std::int64_t after,
                             const ChangeVisitor& visit) {
   auto block = decode_block(label, content);
@@ -194,7 +199,7 @@ Result<> SegmentWriter::reopen(const Segment& segment) {
   return sync();
 }
 
-Result<> SegmentWriter::append(Label label, std::string_view content) {
+Result<> SegmentWriter::append(Label label, std::string_view content, Effort effort) {
   if (file_ && (segment_.stored_bytes >= close_bytes_ || abs(label.time - begun_) >= segment_close_age)) {
     TRY(close());
   }
@@ -208,7 +213,7 @@ Result<> SegmentWriter::append(Label label, std::string_view content) {
     TRY(sync_directory(timeline_));
   }
   label.timeline = timeline_tag(path);
-  const auto block = TRY(packer_.pack(label, content));
+  const auto block = TRY(packer_.pack(label, content, effort));
   TRY(during(fmt::format("cannot write {}", path), write_all(file_.get(), block)));
   segment_.last_revision = label.last;
   segment_.last_time = label.time;

@@ -29,6 +29,8 @@ class Batch {
 
   // Takes out the whole revisions.
   std::pair<Label, std::string> take();
+  // Builds the next block in the memory of one that was taken, which spares growing it again.
+  void reuse(std::string spent);
 
  private:
   Label label_;
@@ -58,7 +60,7 @@ class SegmentWriter {
 
   // Carries on with an open segment, cutting off whatever follows its last sound block.
   Result<> reopen(const Segment& segment);
-  Result<> append(Label label, std::string_view content);
+  Result<> append(Label label, std::string_view content, Effort effort = Effort::usual);
   Result<> sync();
   Result<> close();
   // Fails if the open segment has been deleted.

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "auth.hpp"
 #include "capture.hpp"
 #include "etcd_agent/backup/check.hpp"
 #include "etcd_agent/base/text.hpp"
@@ -73,7 +74,7 @@ class Taking {
   }
 
   void read_auth() {
-    const auto digest = auth_digest(etcd_);
+    const auto digest = AuthReader(subject_.endpoint).digest();
     if (!digest)
       taken_.warnings.push_back("cannot tell whether users or roles changed: " + digest.error().message);
     auth_ = digest.value_or(0);

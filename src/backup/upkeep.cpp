@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "continuity.hpp"
 #include "etcd_agent/base/text.hpp"
 #include "etcd_agent/policy/backups.hpp"
 #include "full.hpp"
@@ -113,29 +112,6 @@ Result<> tidy(const Path& directory, const std::vector<Timeline>& timelines) {
 }
 
 }  // namespace
-
-Result<std::uint64_t> auth_digest(client::Etcd& etcd) {
-  const auto status = TRY(etcd.auth_status(call_timeout));
-  std::string text;
-  if (status.revision) {
-    text = fmt::format("{} {}", status.enabled, *status.revision);
-  } else {
-    for (const auto& user : TRY(etcd.users(call_timeout))) {
-      text += fmt::format("user {}\n", to_hex(user.name));
-      for (const auto& role : user.roles) text += fmt::format("has {}\n", to_hex(role));
-    }
-    for (const auto& role : TRY(etcd.roles(call_timeout))) {
-      text += fmt::format("role {}\n", to_hex(role.name));
-      for (const auto& grant : role.permissions) {
-        text += fmt::format("may {} {} {}{}\n", static_cast<int>(grant.type), grant.key.size(), grant.key,
-                            grant.end);
-      }
-    }
-    text += TRY(etcd.auth_status(call_timeout)).enabled ? "enabled"
-                                                        : "";  // known only now that we have logged in
-  }
-  return short_digest(text) | 1U;
-}
 
 std::optional<Chain> newest_chain(const std::vector<Timeline>& timelines, const std::string& timeline) {
   const auto found = std::ranges::find(timelines, timeline, &Timeline::name);

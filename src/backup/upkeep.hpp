@@ -3,13 +3,9 @@
 
 #include "etcd_agent/backup/repository.hpp"
 #include "etcd_agent/backup/take.hpp"
-#include "etcd_agent/client/etcd.hpp"
 #include "head.hpp"
 
 namespace etcd_agent::backup {
-
-// Differs whenever users or roles do. Never 0, which stands for "unknown".
-Result<std::uint64_t> auth_digest(client::Etcd& etcd);
 
 std::optional<Chain> newest_chain(const std::vector<Timeline>& timelines, const std::string& timeline);
 

@@ -54,6 +54,7 @@ Result<> backup_now(const Invocation& invocation, bool full) {
 }
 
 Result<> list_backups(const Invocation& invocation, backup::Source& source) {
+  const auto headless = TRY(source.headless());
   const auto chains = TRY(source.chains());
   // Only a repository on disk has pins and a proof.
   const auto* notes = dynamic_cast<const backup::Repository*>(&source);
@@ -86,6 +87,17 @@ Result<> list_backups(const Invocation& invocation, backup::Source& source) {
                                labels.empty() ? "" : "  pinned: " + join(labels, ", ")));
     previous = &chain;
   }
+  Json unusable = Json::array();
+  for (const auto& timeline : headless) {
+    unusable.push_back({{"timeline", timeline.name}, {"last_revision", timeline.last_revision}});
+    text.push_back(fmt::format("timeline {} went up to revision {}, but has no full snapshot here",
+                               timeline.name, timeline.last_revision));
+  }
+  if (!chains.empty()) {
+    const Duration age = std::max(wall_now() - chains.back().last_time(), Duration{});
+    text.push_back(fmt::format("the newest backup is {} old",
+                               format_duration(std::chrono::floor<std::chrono::seconds>(age))));
+  }
   Json proved;
   if (proof)
     proved = {{"full", proof->full}, {"revision", proof->revision}, {"time", format_time(proof->time)}};
@@ -97,7 +109,9 @@ Result<> list_backups(const Invocation& invocation, backup::Source& source) {
   } else if (notes != nullptr) {
     text.emplace_back("no restore drill has run yet");
   }
-  invocation.print({{"source", source.describe()}, {"chains", listed}, {"proved", proved}}, join(text, "\n"));
+  invocation.print(
+      {{"source", source.describe()}, {"chains", listed}, {"without_full", unusable}, {"proved", proved}},
+      join(text, "\n"));
   return {};
 }
 

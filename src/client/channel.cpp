@@ -87,16 +87,10 @@ Reply<> outcome(const Transfer& transfer) {
 }
 
 Reply<> Channel::open(Transfer& transfer, const Call& call) const {
-  HttpRequest request{.method = "POST",
-                      .url = endpoint_.url,
-                      .headers = {{"content-type", "application/grpc"}, {"te", "trailers"}},
-                      .body = framed(call.request),
-                      .ca_file = endpoint_.ca_file,
-                      .cert_file = endpoint_.cert_file,
-                      .key_file = endpoint_.key_file,
-                      .verify_server = endpoint_.verify_server};
-  while (request.url.ends_with('/')) request.url.pop_back();
-  request.url += fmt::format("/etcdserverpb.{}", call.method);
+  HttpRequest request = request_to(endpoint_, fmt::format("/etcdserverpb.{}", call.method));
+  request.method = "POST";
+  request.headers = {{"content-type", "application/grpc"}, {"te", "trailers"}};
+  request.body = framed(call.request);
   if (has_token()) request.headers.emplace_back("token", token_);
   if (call.needs_leader) request.headers.emplace_back("hasleader", "true");
   return transfer.start(request, Transfer::Protocol::http2);

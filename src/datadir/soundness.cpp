@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "etcd_agent/base/files.hpp"
+#include "etcd_agent/base/protobuf.hpp"
 #include "etcd_agent/base/text.hpp"
 #include "etcd_agent/store/database.hpp"
 #include "etcd_agent/store/paths.hpp"
@@ -81,6 +82,42 @@ Result<std::string> find_mismatch(const Path& data_dir, const std::optional<stor
   return "";
 }
 
+// Counts the entries after the db's last that may make a revision. None makes more than one.
+class PendingWrites {
+ public:
+  explicit PendingWrites(std::uint64_t applied) : applied_(applied) {}
+
+  Result<store::WalSummary> scan(const std::vector<store::WalSegment>& segments, store::WalScope scope) {
+    // The entries of a segment that is not read may all be writes.
+    const std::uint64_t first_read =
+        segments.empty()
+            ? 0
+            : (scope == store::WalScope::everything ? segments.front() : segments.back()).first_index;
+    count_ = first_read - std::min(first_read, applied_);
+    return store::scan_wal(segments, scope, [this](const store::WalEntry& entry) {
+      count_ += entry.position.index > applied_ && !entry.changes_members && may_write(entry.data) ? 1 : 0;
+      return Result<>();
+    });
+  }
+
+  [[nodiscard]] std::int64_t count() const {
+    return static_cast<std::int64_t>(std::min<std::uint64_t>(count_, 1ULL << 60U));
+  }
+
+ private:
+  // In an InternalRaftRequest these are a put, a range's deletion, a transaction and the end of a lease.
+  static bool may_write(std::string_view request) {
+    bool found = false;
+    const bool formed = for_each_field(request, [&](const Field& field) {
+      found = found || field.tag == 4 || field.tag == 5 || field.tag == 6 || field.tag == 9;
+    });
+    return found || !formed;
+  }
+
+  std::uint64_t applied_;
+  std::uint64_t count_ = 0;
+};
+
 Soundness found_damaged(Soundness found, std::string problem) {
   found.verdict = Soundness::Verdict::damaged;
   found.problem = std::move(problem);
@@ -107,7 +144,8 @@ Result<Soundness> check_soundness(const Path& data_dir, Depth depth) {
   // The db and the last segment settle the usual case. Anything else gets the whole log before it is judged.
   auto scope = depth == Depth::quick && content.consistent_index > 0 ? store::WalScope::last_segment
                                                                      : store::WalScope::everything;
-  auto wal = TRY(store::scan_wal(segments, scope));
+  PendingWrites pending(content.consistent_index);
+  auto wal = TRY(pending.scan(segments, scope));
   const bool never_written = content.consistent_index == 0 && content.revision <= 1 && wal.last_index == 0 &&
                              wal.damage.empty() && !wal.stray_bytes;
   if (never_written && TRY(store::list_snaps(store::snap_dir(data_dir))).empty()) {
@@ -119,7 +157,7 @@ Result<Soundness> check_soundness(const Path& data_dir, Depth depth) {
   std::string problem = TRY(find_mismatch(data_dir, db, segments, wal, scope));
   if (!problem.empty() && scope == store::WalScope::last_segment) {
     scope = store::WalScope::everything;
-    wal = TRY(store::scan_wal(segments, scope));
+    wal = TRY(pending.scan(segments, scope));
     problem = TRY(find_mismatch(data_dir, db, segments, wal, scope));
   }
   found.ids = wal.ids;
@@ -132,11 +170,21 @@ Result<Soundness> check_soundness(const Path& data_dir, Depth depth) {
     return found_damaged(found, std::move(problem));
   }
   found.verdict = Soundness::Verdict::sound;
-  // An entry makes one revision at most.
-  const std::uint64_t unapplied = wal.last_index - std::min(wal.last_index, content.consistent_index);
-  found.revision_limit =
-      content.revision + static_cast<std::int64_t>(std::min<std::uint64_t>(unapplied, 1ULL << 60U));
+  found.revision_limit = content.revision + pending.count();
   return found;
+}
+
+std::string shortfall(const Soundness& found, const Manifest& manifest) {
+  if (found.lacks_db() && manifest.backed_up_revision > 0) {
+    return "the db is missing or empty";
+  }
+  // In a cluster the leader sends the rest.
+  if (found.verdict != Soundness::Verdict::sound || found.members > 1 || manifest.member ||
+      found.revision_limit >= manifest.backed_up_revision) {
+    return "";
+  }
+  return fmt::format("it is an old copy, which ends at revision {} though revision {} has been backed up",
+                     found.revision_limit, manifest.backed_up_revision);
 }
 
 Result<> set_leftovers_aside(const Path& data_dir) {

@@ -1,6 +1,41 @@
 #include "plan.hpp"
 
 namespace etcd_agent::offsite {
+namespace {
+
+// The full snapshots that the remote's own limits keep: the newest `keep`, the young, and each database's
+// last.
+std::set<std::string> within_limits(const std::vector<backup::Chain>& own, const config::Offsite& settings,
+                                    WallTime present) {
+  std::set<std::string> kept;
+  std::set<std::string> databases;
+  for (std::ptrdiff_t newer = 0; newer < std::ssize(own); ++newer) {
+    const auto& chain = own.rbegin()[newer];
+    const bool last_of_database = databases.insert(chain.identity.database).second;
+    if (newer < settings.keep || present - chain.full.time < settings.min_age || last_of_database) {
+      kept.insert(chain.full.name);
+    }
+  }
+  return kept;
+}
+
+// The first revision of the timeline's changes that some chain uses.
+std::int64_t first_needed(const backup::Timeline& timeline, const std::set<std::string>& kept_whole,
+                          const Timelines& shortened) {
+  // What a member captured ahead of its first full snapshot ends the chain of the member before.
+  if (backup::is_of_cluster(timeline) && !timeline.fulls.empty() &&
+      std::ranges::find(shortened, timeline.name, &backup::Timeline::name) == shortened.end()) {
+    return 0;
+  }
+  // A snapshot that stays only because it is kept here without its changes, such as a weekly one, is kept so
+  // there too.
+  const auto oldest = std::ranges::find_if(timeline.fulls, [&](const backup::Full& full) {
+    return !full.pruned || kept_whole.contains(full.name);
+  });
+  return oldest == timeline.fulls.end() ? backup::newest_revision : oldest->revision + 1;
+}
+
+}  // namespace
 
 bool is_note(const Path& file) {
   const std::string name = file.filename();
@@ -42,33 +77,39 @@ std::string without_prefix(const std::string& name) {
   return path.parent_path().filename() / path.filename();
 }
 
+std::vector<backup::Chain> chains_under(const Files& files, const std::string& prefix) {
+  Files own;
+  std::ranges::copy_if(files, std::back_inserter(own),
+                       [&](const auto& file) { return file.name.starts_with(prefix + '/'); });
+  auto timelines = backup::timelines_from(own);
+  // Each chain would get a copy of them all, where the last is enough to put the chains in order.
+  for (auto& timeline : timelines) {
+    if (!timeline.segments.empty()) timeline.segments = {timeline.segments.back()};
+  }
+  return backup::chains_of(timelines);
+}
+
 std::vector<backup::Chain> expired_chains(const std::vector<backup::Chain>& own, const Timelines& local,
                                           const config::Offsite& settings, WallTime present) {
   std::set<std::string> still_local;
   for (const auto& timeline : local) {
     for (const auto& full : timeline.fulls) still_local.insert(full.name);
   }
-  std::map<std::string, const backup::Chain*> newest;
-  for (const auto& chain : own) newest[chain.identity.database] = &chain;
-
+  const auto kept = within_limits(own, settings, present);
   std::vector<backup::Chain> expired;
-  for (std::ptrdiff_t index = 0; index < std::ssize(own) - settings.keep; ++index) {
-    const auto& chain = own[index];
-    if (present - chain.full.time >= settings.min_age && newest[chain.identity.database] != &chain &&
-        !still_local.contains(without_prefix(chain.full.name))) {
-      expired.push_back(chain);
-    }
-  }
+  std::ranges::copy_if(own, std::back_inserter(expired), [&](const backup::Chain& chain) {
+    return !kept.contains(chain.full.name) && !still_local.contains(without_prefix(chain.full.name));
+  });
   return expired;
 }
 
-Files unused_files(const Files& remaining, const std::string& prefix, const Timelines& local,
-                   WallTime older_than) {
+Files unused_files(const Files& remaining, const Files& deleted, const std::string& prefix,
+                   const Timelines& local, const config::Offsite& settings, WallTime present) {
+  const auto kept_whole = within_limits(chains_under(remaining, prefix), settings, present);
+  const auto shortened = backup::timelines_from(deleted);
   Files unused;
   for (const auto& timeline : backup::timelines_from(remaining)) {
-    // A snapshot that is kept here without its changes, such as a weekly one, is kept so there too.
-    const auto oldest = std::ranges::find(timeline.fulls, false, &backup::Full::pruned);
-    auto needed_from = oldest == timeline.fulls.end() ? backup::newest_revision : oldest->revision + 1;
+    auto needed_from = first_needed(timeline, kept_whole, shortened);
     // What is still in the local repository would only be sent again.
     const auto here = std::ranges::find(local, timeline.name, &backup::Timeline::name);
     if (here != local.end() && !here->segments.empty()) {
@@ -76,7 +117,7 @@ Files unused_files(const Files& remaining, const std::string& prefix, const Time
     }
     std::size_t going = 0;
     for (const auto& segment : timeline.segments) {
-      if (segment.last_revision < needed_from && segment.last_time <= older_than &&
+      if (segment.last_revision < needed_from && present - segment.last_time >= settings.min_age &&
           segment.name.starts_with(prefix + '/')) {
         unused.push_back({segment.name, segment.stored_bytes});
         ++going;

@@ -13,7 +13,7 @@ namespace {
 std::optional<std::string> newest_sound_full(const Pruning& job, const std::vector<backup::Chain>& own,
                                              const std::string& database, Strings& warnings) {
   using enum RemoteSource::Format;
-  RemoteSource source(job.remote, job.config.site, job.remote.encrypts() ? encrypted : plain, {});
+  RemoteSource source(job.remote, job.config.site, job.remote.encrypts() ? encrypted : plain);
   for (const auto& chain : own | std::views::reverse) {
     if (chain.identity.database != database) continue;
     const auto read = source.read_full(chain.full, [](std::string_view) { return Result<>(); });
@@ -60,20 +60,13 @@ Result<> delete_files(Pruning& job, const Files& files, Mirrored& outcome) {
 }  // namespace
 
 Result<> prune(Pruning job, Mirrored& outcome) {
-  Files own_files;
-  std::ranges::copy_if(job.stored, std::back_inserter(own_files),
-                       [&](const auto& file) { return file.name.starts_with(job.prefix + '/'); });
-  auto timelines = backup::timelines_from(own_files);
-  // Each chain would get a copy of them all, where the last is enough to put the chains in order.
-  for (auto& timeline : timelines) {
-    if (!timeline.segments.empty()) timeline.segments = {timeline.segments.back()};
-  }
-  const auto own = backup::chains_of(timelines);
+  const auto own = chains_under(job.stored, job.prefix);
   const auto& settings = job.config.offsite;
   const auto expired = expired_chains(own, job.local, settings, wall_now());
   // Full snapshots first: if the store refuses, their chains stay whole.
-  TRY(delete_files(job, superseded_fulls(job, own, expired, outcome.warnings), outcome));
-  return delete_files(job, unused_files(job.stored, job.prefix, job.local, wall_now() - settings.min_age),
+  const Files fulls = superseded_fulls(job, own, expired, outcome.warnings);
+  TRY(delete_files(job, fulls, outcome));
+  return delete_files(job, unused_files(job.stored, fulls, job.prefix, job.local, settings, wall_now()),
                       outcome);
 }
 

@@ -1,3 +1,4 @@
+// Backups on a remote, fetched when they are first needed and then read from disk.
 #pragma once
 
 #include <memory>
@@ -8,16 +9,21 @@
 
 namespace etcd_agent::offsite {
 
-// Backups on a remote, fetched when they are first needed and then read from disk.
 class RemoteSource : public backup::Source {
  public:
   enum class Format : std::uint8_t { plain, encrypted, gardener };
 
-  RemoteSource(Remote remote, config::Site site, Format format, std::vector<backup::Chain> chains)
-      : remote_(std::move(remote)), site_(std::move(site)), format_(format), chains_(std::move(chains)) {}
+  RemoteSource(Remote remote, config::Site site, Format format, std::vector<backup::Chain> chains = {},
+               std::vector<backup::Headless> headless = {})
+      : remote_(std::move(remote)),
+        site_(std::move(site)),
+        format_(format),
+        chains_(std::move(chains)),
+        headless_(std::move(headless)) {}
 
   [[nodiscard]] std::string describe() const override { return remote_.describe(); }
   Result<std::vector<backup::Chain>> chains() override { return chains_; }
+  Result<std::vector<backup::Headless>> headless() override { return headless_; }
   Result<> read_full(const backup::Full& full, const backup::ByteSink& sink) override;
   Result<> read_segment(const backup::Segment& segment, std::int64_t after,
                         const backup::ChangeVisitor& visit) override;
@@ -33,6 +39,7 @@ class RemoteSource : public backup::Source {
   config::Site site_;
   Format format_;
   std::vector<backup::Chain> chains_;
+  std::vector<backup::Headless> headless_;
   std::optional<Workspace> workspace_;
   std::unique_ptr<backup::Source> on_disk_;
   std::set<std::string> fetched_;

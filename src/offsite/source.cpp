@@ -21,13 +21,14 @@ Result<SourcePointer> open_remote(const config::Config& config, const config::Re
   TRY(check(remote, contents, config.site));
 
   auto format = contents.encrypted.empty() ? plain : encrypted;
-  auto chains =
-      backup::chains_of(backup::timelines_from(format == plain ? contents.plain : contents.encrypted));
+  const auto timelines = backup::timelines_from(format == plain ? contents.plain : contents.encrypted);
+  auto chains = backup::chains_of(timelines);
   if (chains.empty()) {
     format = gardener;
     chains = TRY(during(remote.describe(), backup::gardener_chains(listing)));
   }
-  return std::make_unique<RemoteSource>(std::move(remote), config.site, format, std::move(chains));
+  return std::make_unique<RemoteSource>(std::move(remote), config.site, format, std::move(chains),
+                                        backup::headless_of(timelines));
 }
 
 // Whether it is the top of an encrypted mirror, or one host's part of it.

@@ -16,7 +16,7 @@ constexpr std::uint64_t room_for_running = 128 * MiB;
 Result<Drill> drill_in(const Path& dir, const config::Config& config, backup::Repository& repository,
                        const Progress& progress) {
   const backup::Workshop workshop{.scratch_dir = config.backup.dir, .progress = progress};
-  const backup::Plan plan = TRY(backup::make_plan(repository, {}, workshop));
+  const backup::Plan plan = TRY(backup::plan_newest_chain(repository, workshop));
   TRY(backup::require_space(config.backup.dir,
                             plan.db_bytes() + std::max(plan.scratch_bytes(), room_for_running),
                             config.backup.min_free, "drill"));

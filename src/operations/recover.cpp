@@ -56,8 +56,7 @@ Result<std::string> obstacle_to_start(const datadir::Location& location) {
     case datadir::Soundness::Verdict::sound:
       break;
   }
-  return soundness.lacks_db() && location.manifest->backed_up_revision > 0 ? "the db is missing or empty"
-                                                                           : "";
+  return datadir::shortfall(soundness, *location.manifest);
 }
 
 }  // namespace

@@ -39,6 +39,28 @@ store::DatabaseSummary present_state(const control::Runtime& runtime, const Path
   return present;
 }
 
+// How far each timeline got, whether or not it can be restored. This host's own backups count too: after the
+// loss of the volume, only they may know.
+Result<std::vector<std::pair<backup::Identity, std::int64_t>>> known_histories(const config::Config& config,
+                                                                               backup::Source& source) {
+  std::vector<std::pair<backup::Identity, std::int64_t>> known;
+  const auto add = [&](backup::Source& backups) -> Result<> {
+    for (const backup::Headless& timeline : TRY(backups.headless())) {
+      known.emplace_back(timeline.identity, timeline.last_revision);
+    }
+    for (const backup::Chain& chain : TRY(backups.chains())) {
+      known.emplace_back(chain.identity, chain.furthest_revision());
+    }
+    return {};
+  };
+  TRY(add(source));
+  backup::Repository own(config.backup.dir);
+  if (source.describe() != own.describe()) {
+    std::ignore = add(own);  // a broken backup disk must not prevent a restore from elsewhere
+  }
+  return known;
+}
+
 // Each controller's repository covers only the times when it was active.
 Result<> check_is_latest(const config::Config& config, const datadir::Manifest& manifest,
                          const backup::Plan& plan) {
@@ -157,13 +179,9 @@ Result<datadir::Identity> next_identity(const config::Config& config, const data
   if (remembered && remembered->uuid == identity.uuid) {
     identity.generation = std::max(identity.generation, remembered->generation);
   }
-  for (const auto& chains :
-       {TRY(source.chains()),
-        backup::Repository(config.backup.dir).chains().value_or(std::vector<backup::Chain>())}) {
-    for (const backup::Chain& chain : chains) {
-      if (chain.identity.database == identity.uuid) {
-        identity.generation = std::max(identity.generation, static_cast<int>(chain.identity.generation));
-      }
+  for (const auto& [known, revision] : TRY(known_histories(config, source))) {
+    if (known.database == identity.uuid) {
+      identity.generation = std::max(identity.generation, static_cast<int>(known.generation));
     }
   }
   ++identity.generation;
@@ -202,15 +220,10 @@ Result<RestoreReport> restore(const config::Config& config, const RestoreRequest
   TRY(backup::require_space(volume, plan.db_bytes() + plan.scratch_bytes() + room_for_wal, 0, "restore"));
 
   const store::DatabaseSummary present = present_state(operation.runtime(), location.data_dir);
-  std::int64_t highest =
-      std::max(present.revision, location.manifest ? location.manifest->backed_up_revision : 0);
-  // After the loss of the volume, only this host's own backups know how far clients had got.
-  for (const auto& chains :
-       {TRY(source->chains()),
-        backup::Repository(config.backup.dir).chains().value_or(std::vector<backup::Chain>())}) {
-    for (const backup::Chain& chain : chains) {
-      highest = std::max({highest, chain.last_revision(), plan.revision});
-    }
+  std::int64_t highest = std::max(
+      {plan.revision, present.revision, location.manifest ? location.manifest->backed_up_revision : 0});
+  for (const auto& [known, revision] : TRY(known_histories(config, *source))) {
+    highest = std::max(highest, revision);
   }
   RestoreReport report{.data_dir = location.data_dir,
                        .source = source->describe(),
@@ -224,6 +237,10 @@ Result<RestoreReport> restore(const config::Config& config, const RestoreRequest
     if (auto warning = warning_of_later_backups(*location.manifest, plan, report.source)) {
       report.consequences.push_back(std::move(*warning));
     }
+  }
+  if (location.manifest && plan.chain.identity.database == location.manifest->identity.uuid &&
+      plan.chain.identity.generation < location.manifest->identity.generation) {
+    report.consequences.emplace_back("These backups are from before the last restore, repair or rollback");
   }
   if (dynamic_cast<backup::SnapshotFile*>(source.get()) != nullptr &&
       !backup::SnapshotFile::has_checksum(report.full)) {

@@ -38,9 +38,10 @@ Result<std::string> problem_of_files(const datadir::Location& location, bool liv
   if (soundness.lacks_db()) {
     return "the db is missing or empty";
   }
-  if (!live && location.manifest && soundness.revision_limit < location.manifest->backed_up_revision) {
-    return fmt::format("the data ends at revision {}, but revision {} has been backed up",
-                       soundness.revision_limit, location.manifest->backed_up_revision);
+  if (!live && location.manifest) {
+    if (auto lack = datadir::shortfall(soundness, *location.manifest); !lack.empty()) {
+      return lack;
+    }
   }
   const auto segments = TRY(store::list_wal(store::wal_dir(location.data_dir)));
   found.wal_segments = segments.size();

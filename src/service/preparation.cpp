@@ -121,8 +121,8 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
   if (soundness.verdict == Verdict::damaged) {
     return Trouble{fmt::format("the data in {} is damaged: {}", location.data_dir, soundness.problem)};
   }
-  if (soundness.lacks_db() && manifest.backed_up_revision > 0) {
-    return Trouble{fmt::format("the db in {} is missing or empty", location.data_dir)};
+  if (const auto lack = datadir::shortfall(soundness, manifest); !lack.empty()) {
+    return Trouble{fmt::format("the data in {} is damaged: {}", location.data_dir, lack)};
   }
   const bool first_start = soundness.verdict == Verdict::absent;
   if (first_start && (manifest.created || (manifest.member && !is_member))) {

@@ -197,8 +197,9 @@ def test_a_change_of_users_or_roles_brings_a_full(make_agent, etcd_version):
     agent = make_agent(backup={"auth_interval": "200ms"}).start()
     wait_backed_up(agent)
     steps = ["user add alice:secret", "role add reader", "role grant-permission reader read /a"]
+    steps.append("user passwd alice --interactive=false")
     for count, step in enumerate(steps, 2):
-        agent.etcdctl(*step.split())
+        agent.etcdctl(*step.split(), input="changed\n")
         wait_until(lambda: len(chains(agent)) == count, f"a full after `{step}`")
     assert b"reader" in unzstd((agent.backup_dir / chains(agent)[-1]["full"]).read_bytes())
     holds_for(lambda: len(chains(agent)) == count, 1, "no further full")

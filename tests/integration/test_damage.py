@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Agent, Writer
+from support import Agent, Writer, run
 from support import damage as files
 from support.backups import wait_backed_up
 from support.damage import PAGE, SECTOR, db_of, frames_of, segments_of, snaps_of
@@ -257,6 +257,42 @@ def test_a_log_that_falls_short_of_the_backups_proves_nothing(agent, raft_snapsh
     agent.cli("start")
     assert agent.client.range() == case.backed_up
     assert len(case.kept()) == 1
+
+
+def test_an_old_copy_of_the_whole_directory_is_refused(agent, etcd_version, scratch):
+    agent.configure(backup={"enabled": False})
+    agent.start().client.put("key", "old")
+    for _ in range(20):  # entries that make no revision
+        agent.client.call("maintenance/alarm")
+    agent.cli("stop")
+    run(["cp", "-a", agent.data_dir / "member", scratch])
+    agent.cli("start")
+    agent.client.put("key", "acknowledged")
+    agent.cli("backup", "now")
+    agent.cli("stop")
+    shutil.rmtree(agent.data_dir / "member")
+    shutil.move(scratch / "member", agent.data_dir)
+
+    refused = agent.cli("start", check=False)
+    assert refused.returncode != 0 and "old copy" in refused.stderr and "etcd-agent repair" in refused.stderr
+    agent.cli("repair", "--yes")
+    assert agent.client.get("key") == "acknowledged"
+
+
+def test_a_power_cut_just_after_a_backup_is_no_old_copy(agent, etcd_version):
+    # The db is then far behind the WAL and the manifest.
+    agent.configure(etcd={"flags": {"backend-batch-interval": "1h"}}, backup={"enabled": False})
+    agent.start().cli("backup", "now")
+    client = agent.client
+    client.put("leased", "value", lease := client.grant(5000))
+    client.put_many({"a": "1", "b": "2"})
+    client.revoke(lease)
+    client.delete("a")
+    revision = client.put("c", "3")
+    agent.cli("backup", "now")
+    agent.kill()
+    assert agent.start().client.revision() == revision
+    assert not list(agent.data_dir.parent.glob("*.kept-*"))
 
 
 def test_a_log_that_lacks_only_a_new_user_proves_nothing(running):

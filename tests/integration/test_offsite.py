@@ -1,5 +1,6 @@
 """The mirror, and restores from it, with Debian's rclone against real stores."""
 
+import json
 import random
 import shutil
 import time
@@ -175,6 +176,29 @@ def test_a_restore_joins_both_controllers(make_agent, scratch):
     assert new.start().client.get("/who") == "second"
     new.cli("restore", "--from", REMOTE, "--revision", early, "--yes")
     assert new.client.get("/who") == "first"
+
+
+def test_superseded_data_does_not_pass_for_the_latest(make_agent, scratch):
+    """The site is lost after a restore, while the new timeline's full snapshot is still on its way."""
+    lost = make_agent(backup={"enabled": False}).start()
+    lost.configure(backup={"remote": scratch})
+    wanted = lost.client.put("/key", "wanted")
+    lost.cli("backup", "now")
+    mistake = lost.client.put("/key", "mistake")
+    mirror(lost)
+    lost.cli("restore", "--revision", wanted, "--yes")
+    lost.cli("backup", "now")
+    seen = lost.client.put("/key", "after the restore")
+    lost.cli("backup", "now")
+    lost.cli("backup", "mirror", "--only", "changes")
+
+    new = make_agent()
+    for source in [scratch, f":local:{scratch}"]:
+        said = refusal(new, "restore", "--from", source, "--yes")
+        assert f"went on to revision {seen}" in said and f"--revision {mistake}" in said
+    assert f"revision {seen}" in new.cli("backup", "list", "--from", scratch).stdout
+    assert new.json("restore", "--from", scratch, "--revision", wanted, "--yes")["resumes_at"] > seen + 1000
+    assert json.loads((new.base_dir / "etcd-agent.json").read_text())["identity"]["generation"] == 3
 
 
 def test_a_silent_store_delays_nothing_and_is_caught_up(make_agent, store, relay):

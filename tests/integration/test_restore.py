@@ -331,6 +331,21 @@ def test_an_older_full_snapshot_stands_in_for_a_damaged_one(running):
     assert running.client.items() == {"first": "1", "second": "2"}
 
 
+def test_a_later_snapshots_history_stands_in_for_damage_before_it(make_agent):
+    agent = make_agent(backup={"enabled": False}).start()
+    back_up(agent)
+    wanted = agent.client.put("key", "wanted")
+    agent.client.put("key", "later")
+    back_up(agent, "--full")
+    [segment] = agent.backup_dir.glob("*/changes_*.zst")
+    first = agent.backup_dir / chains(agent)[0]["full"]
+    for damaged in [segment, first]:
+        flip(damaged, damaged.stat().st_size - 2)
+        agent.cli("restore", "--revision", wanted, "--yes")
+        assert agent.client.get("key") == "wanted"
+        flip(damaged, damaged.stat().st_size - 2)
+
+
 def test_gardeners_backups_come_back_with_their_leases(running):
     samples = SOURCE / "tests/samples/gardener"
     done = running.cli("restore", "--from", samples / "gzip", "--no-bump", "--yes")
@@ -394,13 +409,13 @@ def test_another_history_of_the_same_database_is_not_damage(running, scratch):
     """As after a split brain."""
     wait_backed_up(running)
     running.cli("stop")
-    run(["cp", "-a", running.data_dir, scratch / "peer"])
+    run(["cp", "-a", running.base_dir, scratch / "peer"])
     running.cli("start")
     running.client.put("key", "ours")
     back_up(running)
     running.cli("stop")
-    shutil.rmtree(running.data_dir)
-    shutil.move(scratch / "peer", running.data_dir)
+    shutil.rmtree(running.base_dir)
+    shutil.move(scratch / "peer", running.base_dir)
     running.configure(backup={"enabled": False})
     running.cli("reload")
     running.cli("start")

@@ -48,7 +48,7 @@ struct Plan {
   std::unordered_map<std::string, LastWrite, KeyHash, std::equal_to<>> changed;
   std::unordered_map<std::int64_t, std::int64_t> lease_ttls;  // that the changes record
 
-  std::vector<Chain> spares;      // lead to the same revision if the full snapshot is damaged; best first
+  std::vector<Chain> spares;      // may lead to the same revision if the full snapshot is damaged; best first
   std::int64_t other_chains = 0;  // how far chains of other timelines reach below this one
 
   [[nodiscard]] bool rewrites() const { return revision != chain.full.revision; }
@@ -62,5 +62,7 @@ Result<Plan> survey(Source& source, const Chain& chain, const Point& point, cons
 
 // Chooses the chain too, and refuses if the point cannot be reached.
 Result<Plan> make_plan(Source& source, const Point& point, const Workshop& workshop);
+// The end of the newest chain, even while a later timeline awaits its full snapshot.
+Result<Plan> plan_newest_chain(Source& source, const Workshop& workshop);
 
 }  // namespace etcd_agent::backup

@@ -1,4 +1,4 @@
-// The backup directory. docs/backup.md describes its names and formats.
+// The backup directory. docs/formats.md describes its names and formats.
 #pragma once
 
 #include <filesystem>
@@ -24,12 +24,18 @@ struct Timeline {
   std::vector<Full> fulls;        // by revision
   std::vector<Segment> segments;  // by first revision
   std::int64_t begins = 0;        // etcd's revision when it was begun; 0: not recorded
+
+  // The highest revision that any of its names shows.
+  [[nodiscard]] std::int64_t end() const;
 };
 
-// These two work on names alone, so they serve the listing of a remote too. Names of other shapes are
+// These work on names alone, so they serve the listing of a remote too. Names of other shapes are
 // ignored, and so are open segments. Files of one timeline under different prefixes are joined.
 std::vector<Timeline> timelines_from(const std::vector<StoredFile>& files);
 std::vector<Chain> chains_of(const std::vector<Timeline>& timelines);
+std::vector<Headless> headless_of(const std::vector<Timeline>& timelines);
+// Raft gives a cluster one history, so its members' timelines can be joined. Two controllers' cannot.
+bool is_of_cluster(const Timeline& timeline);
 
 struct Pin {
   std::string label;
@@ -54,6 +60,7 @@ class Repository : public Source {
 
   [[nodiscard]] std::string describe() const override { return directory_.string(); }
   Result<std::vector<Chain>> chains() override;
+  Result<std::vector<Headless>> headless() override;
   Result<void> read_full(const Full& full, const ByteSink& sink) override;
   Result<void> read_segment(const Segment& segment, std::int64_t after, const ChangeVisitor& visit) override;
 

@@ -56,6 +56,17 @@ struct Chain {
   // How far it reaches, going by names alone: up to the first missing segment.
   [[nodiscard]] std::int64_t last_revision() const;
   [[nodiscard]] Time last_time() const;
+  // The same, but past any missing segment.
+  [[nodiscard]] std::int64_t furthest_revision() const;
+};
+
+// A timeline without a full snapshot. It cannot be restored, but shows how far the data had got.
+struct Headless {
+  std::string name;
+  Identity identity;
+  bool abandoned = false;
+  std::int64_t last_revision = 0;
+  Time last_time;  // of its last change, if it has one
 };
 
 struct Event {
@@ -90,6 +101,7 @@ class Source {
   [[nodiscard]] virtual std::string describe() const = 0;
   // Oldest first: the last one is what "the latest" means.
   virtual Result<std::vector<Chain>> chains() = 0;
+  virtual Result<std::vector<Headless>> headless() { return {}; }
   // Gives what `etcdctl snapshot save` writes: the db, then its 32-byte SHA-256. Success means that the
   // bytes passed their checksums; after a failure, discard what the sink got.
   virtual Result<void> read_full(const Full& full, const ByteSink& sink) = 0;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "etcd_agent/client/reply.hpp"
+#include "etcd_agent/config/endpoint.hpp"
 
 namespace etcd_agent::client {
 
@@ -30,6 +31,15 @@ struct HttpRequest {
   std::string no_proxy;                 // hosts, domains and networks that are reached directly
   std::size_t max_response_bytes = std::size_t{4} << 20U;
 };
+
+// A GET of one of etcd's paths, with the endpoint's certificates.
+inline HttpRequest request_to(const config::Endpoint& etcd, std::string_view path) {
+  return {.url = etcd.url.substr(0, etcd.url.find_last_not_of('/') + 1).append(path),
+          .ca_file = etcd.ca_file,
+          .cert_file = etcd.cert_file,
+          .key_file = etcd.key_file,
+          .verify_server = etcd.verify_server};
+}
 
 struct HttpResponse {
   int status = 0;

@@ -7,6 +7,7 @@
 
 #include "etcd_agent/base/error.hpp"
 #include "etcd_agent/base/version.hpp"
+#include "etcd_agent/datadir/manifest.hpp"
 #include "etcd_agent/store/wal.hpp"
 
 namespace etcd_agent::datadir {
@@ -35,6 +36,10 @@ enum class Depth : std::uint8_t {
 
 // Fails only if the files cannot be read, which says nothing about their content.
 Result<Soundness> check_soundness(const Path& data_dir, Depth depth = Depth::quick);
+
+// What sound data lacks of the revisions that the manifest records as backed up, which etcd would not notice:
+// a clause such as "the db is missing or empty". Empty if nothing.
+[[nodiscard]] std::string shortfall(const Soundness& found, const Manifest& manifest);
 
 // Call before creating a first database in a directory found absent: etcd hangs on a WAL without entries.
 // Renames what is there to member.unused-<time>.

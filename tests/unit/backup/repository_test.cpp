@@ -10,9 +10,11 @@
 
 #include "../../../src/backup/full.hpp"
 #include "../../../src/backup/names.hpp"
+#include "../../../src/backup/pace.hpp"
 #include "../../../src/backup/segment.hpp"
 #include "../../../src/backup/upkeep.hpp"
 #include "etcd_agent/backup/check.hpp"
+#include "etcd_agent/backup/plan.hpp"
 #include "scratch.hpp"
 
 namespace etcd_agent::backup {
@@ -60,8 +62,9 @@ std::string snapshot_at(std::int64_t revision, std::size_t size) {
 
 class Stored : public testing::Test {
  protected:
-  Path add_timeline(std::int64_t sequence) {
-    auto path = directory / new_timeline_name({"database", 1}, sequence);
+  Path add_timeline(std::int64_t sequence, const Identity& identity = {"database", 1},
+                    bool clustered = false) {
+    auto path = directory / new_timeline_name(identity, sequence, clustered);
     std::filesystem::create_directory(path);
     return path;
   }
@@ -87,7 +90,7 @@ class Stored : public testing::Test {
       batch.end_revision();
       if ((revision - first) % 2 == 0 && revision < last) continue;
       const auto [label, content] = batch.take();
-      EXPECT_TRUE(writer.append(label, content));
+      EXPECT_TRUE(writer.append(label, content, revision % 3 == 0 ? Effort::light : Effort::usual));
     }
     EXPECT_TRUE(close ? writer.close() : writer.sync());
     return timeline / segment_file_name({"", first, last, Time(last * 1s), 0, !close});
@@ -119,6 +122,13 @@ class Stored : public testing::Test {
       return Result<>();
     }));
     return bytes;
+  }
+
+  // The revision and the full snapshot's that a restore would use, or its refusal.
+  std::string planned(const Point& point = {}) {
+    Repository repository(directory);
+    const auto plan = make_plan(repository, point, {.scratch_dir = directory});
+    return plan ? fmt::format("{} from {}", plan->revision, plan->chain.full.revision) : plan.error().message;
   }
 
   static void overwrite(const Path& path, std::string_view bytes) {
@@ -313,6 +323,79 @@ TEST_F(Stored, PruningKeepsWhatTheRemainingChainsNeed) {
   add_full(30);
   ASSERT_TRUE(prune_now());
   EXPECT_FALSE(is_present(old));
+}
+
+TEST_F(Stored, AnotherTimelineOfTheSameHistoryStandsInForADamagedOne) {
+  add_full(1);
+  add_segment(2, 7);
+  const auto other = std::exchange(timeline, add_timeline(2));
+  add_full(3);
+  add_segment(4, 5);
+  overwrite(add_segment(6, 9), "");
+  EXPECT_EQ(planned({.revision = 5}), "5 from 3");
+  EXPECT_EQ(planned({.revision = 7}), "7 from 1");
+  EXPECT_THAT(planned({.revision = 8}), HasSubstr("give --revision 7"));
+  EXPECT_THAT(planned(), HasSubstr("give --revision 7"));
+  timeline = other;
+  add_segment(8, 8);
+  EXPECT_THAT(planned({.time = wall_now()}), HasSubstr("give --revision 8"));
+  overwrite(other / abandoned_marker, "1\n");
+  EXPECT_THAT(planned({.revision = 7}), HasSubstr("give --revision 5"));
+}
+
+TEST_F(Stored, AnEarlierGenerationNeverStandsIn) {
+  add_full(1);
+  add_segment(2, 9);
+  timeline = add_timeline(2, {"database", 2});
+  add_full(3);
+  overwrite(add_segment(4, 9), "");
+  EXPECT_THAT(planned({.revision = 7}), HasSubstr("give --revision 3"));
+}
+
+TEST_F(Stored, TheLatestIsRefusedWhileALaterTimelineHasNoFull) {
+  add_full(1);
+  add_segment(2, 5);
+  const auto with = [&](const Identity& identity, std::int64_t last, bool abandoned = false) {
+    timeline = add_timeline(2, identity);
+    add_segment(last, last);
+    if (abandoned) overwrite(timeline / abandoned_marker, "1\n");
+    Repository repository(directory);
+    EXPECT_TRUE(plan_newest_chain(repository, {}));
+    EXPECT_EQ(planned({.revision = 5}), "5 from 1");
+    auto outcome = planned();
+    std::filesystem::remove_all(timeline);
+    return outcome;
+  };
+  EXPECT_THAT(with({"database", 1}, 6), HasSubstr("give --revision 5"));
+  EXPECT_THAT(with({"database", 2}, 3), HasSubstr("give --revision 5"));
+  EXPECT_THAT(with({"another", 1}, 4'000'000'000), HasSubstr("give --revision 5"));
+  EXPECT_EQ(with({"another", 1}, 9), "5 from 1");  // its change is older than the full snapshot
+  EXPECT_EQ(with({"database", 1}, 5), "5 from 1");
+  EXPECT_EQ(with({"database", 1}, 6, true), "5 from 1");
+}
+
+TEST_F(Stored, AClustersNextMemberNeedsNoFullToLengthenTheChain) {
+  timeline = add_timeline(2, {"database", 1}, true);
+  add_full(1);
+  add_segment(2, 5);
+  timeline = add_timeline(1, {"database", 1}, true);
+  add_segment(4, 9);
+  EXPECT_EQ(planned(), "9 from 1");
+}
+
+TEST(Pace, OnlyAFloodIsCompressedLightly) {
+  const auto after = [](int revisions, std::size_t bytes, Duration elapsed) {
+    Pace pace;
+    pace.advance(Instant(1h));
+    for (int count = 0; count < revisions; ++count) pace.count_revision(bytes);
+    pace.advance(Instant(1h) + elapsed);
+    return std::pair(pace.busy(), pace.effort());
+  };
+  EXPECT_EQ(after(2, MiB, 100ms), std::pair(false, Effort::usual));
+  EXPECT_EQ(after(100, 5000, 100ms), std::pair(true, Effort::usual));
+  EXPECT_EQ(after(300, 5000, 10ms), std::pair(true, Effort::light));
+  EXPECT_EQ(after(300, 5000, 100ms), std::pair(true, Effort::light));
+  EXPECT_EQ(after(300, 5000, 1s), std::pair(false, Effort::usual));
 }
 
 TEST(Listing, OnlyAClustersTimelinesAreJoined) {

@@ -28,10 +28,14 @@ class DataDir : public testing::Test {
     ASSERT_TRUE(db.put_bucket("meta", meta) && db.put_bucket("members", members) && db.finish());
   }
 
+  // Every second entry writes a key.
   void write_wal(std::uint64_t entries) const {
+    constexpr std::string_view put = "\x22\x03\x0a\x01k";
+    constexpr std::string_view alarm = "\x52\x02\x08\x01";
     auto wal = store::WalWriter::create(store::wal_dir(dir()), {1, 1}, Durability::scratch).value();
     for (std::uint64_t index = 1; index <= entries; ++index) {
-      ASSERT_TRUE(wal.add_entry({.position = {.index = index, .term = 2}}));
+      ASSERT_TRUE(
+          wal.add_entry({.position = {.index = index, .term = 2}, .data = index % 2 == 0 ? put : alarm}));
     }
     ASSERT_TRUE(wal.finish({.index = entries, .term = 2}));
   }
@@ -63,11 +67,20 @@ TEST_F(DataDir, TheDbMayLagButNotLead) {
   write_wal(10);
   write_db(4);
   EXPECT_EQ(check().verdict, Verdict::sound);
-  EXPECT_EQ(check().revision_limit, 7);
   write_db(10);
   EXPECT_EQ(check().verdict, Verdict::sound);
   write_db(11);
   EXPECT_THAT(check().problem, testing::HasSubstr("silently discard"));
+}
+
+TEST_F(DataDir, OnlyWritesInTheWalMakeUpForADbBelowTheBackups) {
+  write_wal(10);
+  write_db(4);
+  EXPECT_EQ(shortfall(check(), {.backed_up_revision = 4}), "");
+  EXPECT_THAT(shortfall(check(), {.backed_up_revision = 5}), testing::HasSubstr("ends at revision 4"));
+  EXPECT_EQ(shortfall(check(), {.backed_up_revision = 5, .member = true}), "");
+  write_db(4, {{"a", "{}"}, {"b", "{}"}});
+  EXPECT_EQ(shortfall(check(), {.backed_up_revision = 5}), "");
 }
 
 TEST_F(DataDir, InAClusterTheLeaderMakesUpForAShortLog) {

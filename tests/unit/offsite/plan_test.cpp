@@ -30,9 +30,10 @@ std::vector<std::int64_t> expired(const Files& remote, const Files& local, const
   return revisions;
 }
 
-Strings unused(const Files& remote, const Files& local = {}) {
+Strings unused(const Files& remote, const Files& local = {}, int keep = 1, const Files& deleted = {}) {
   Strings names;
-  for (const auto& file : unused_files(remote, "a", backup::timelines_from(local), on_day(10))) {
+  for (const auto& file :
+       unused_files(remote, deleted, "a", backup::timelines_from(local), {.keep = keep}, on_day(10))) {
     names.push_back(file.name);
   }
   return names;
@@ -70,6 +71,19 @@ TEST(RemoteRetention, ChangesGoOnlyWhenNoFullSnapshotNeedsThem) {
   EXPECT_THAT(unused({changes(11, 20)}, {changes(11, 30, "db_g1_t1_0")}), IsEmpty());
   EXPECT_THAT(unused({changes(11, 20), {"a/db_g1_t1_0/abandoned"}, {"a/db_g1_t1_0/somebody's"}}),
               ElementsAre(changes(11, 20).name, "a/db_g1_t1_0/abandoned"));
+}
+
+TEST(RemoteRetention, ItsOwnLimitsDecideWhichChainsStayWhole) {
+  const Files remote{full_on(1, 10), {full_on(1, 10).name + ".pruned"}, changes(11, 20), full_on(2, 20)};
+  EXPECT_THAT(unused(remote, {}, 2), IsEmpty());
+  EXPECT_THAT(unused(remote, {}, 1), ElementsAre(changes(11, 20).name));
+}
+
+TEST(RemoteRetention, AHandoverStaysAsLongAsTheFullSnapshotThatFollowedIt) {
+  const std::string member = "a/db_g1_t1_raft-0";
+  const Files remote{changes(11, 20, member), full_on(2, 20, member)};
+  EXPECT_THAT(unused(remote), IsEmpty());
+  EXPECT_THAT(unused(remote, {}, 1, {full_on(1, 15, member)}), ElementsAre(remote[0].name));
 }
 
 TEST(Contents, EncryptedObjectsHaveTheirPlainNamesAndSizes) {

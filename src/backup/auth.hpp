@@ -1,0 +1,25 @@
+// A watch does not report users and roles, so they are polled.
+#pragma once
+
+#include "etcd_agent/client/etcd.hpp"
+
+namespace etcd_agent::backup {
+
+class AuthReader {
+ public:
+  explicit AuthReader(const config::Endpoint& endpoint, const client::Cancellation* cancellation = nullptr)
+      : endpoint_(endpoint), cancellation_(cancellation), etcd_(endpoint, cancellation) {}
+
+  // Differs whenever users, their passwords or roles do. Never 0, which stands for "unknown".
+  Result<std::uint64_t> digest();
+
+ private:
+  Result<std::string> revision_from_metrics();
+  Result<std::string> users_and_roles();
+
+  config::Endpoint endpoint_;
+  const client::Cancellation* cancellation_;
+  client::Etcd etcd_;  // kept, since each login costs etcd a check of the password
+};
+
+}  // namespace etcd_agent::backup
