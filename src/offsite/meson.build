@@ -6,6 +6,7 @@ sources = files(
   'mirror.cpp',
   'plan.cpp',
   'prune.cpp',
+  'rclone.cpp',
   'remote.cpp',
   'remote_source.cpp',
   'source.cpp',

@@ -2,26 +2,20 @@
 // moves, and blocks until that ends.
 #pragma once
 
-#include "environment.hpp"
-#include "etcd_agent/backup/repository.hpp"
-#include "etcd_agent/host/child.hpp"
+#include "rclone.hpp"
 
 namespace etcd_agent::offsite {
-
-using Files = std::vector<backup::StoredFile>;
-
-[[nodiscard]] std::uint64_t total_bytes(const Files& files);
 
 class Remote {
  public:
   // Checks the program, the credentials and the passphrase file, and runs nothing.
   static Result<Remote> open(const config::Config& config, const config::RemoteName& name);
 
-  [[nodiscard]] std::string describe() const { return connection_.shown.shown(); }
+  [[nodiscard]] std::string describe() const { return connection().shown.shown(); }
   [[nodiscard]] bool encrypts() const { return !passphrase_.empty(); }
   // Changes with any setting that could make it another place.
   [[nodiscard]] std::string fingerprint() const;
-  void lift_bandwidth_limit() { settings_.bandwidth = 0; }
+  void lift_bandwidth_limit() { rclone_.lift_bandwidth_limit(); }
 
   // Every object, as stored. A missing bucket or directory is an error; a missing prefix in one is not.
   Result<Files> list() const;
@@ -38,33 +32,16 @@ class Remote {
   Result<> remove(const Files& files) const;
 
  private:
-  struct Call {
-    Strings arguments;
-    Files files;  // that it handles, which sets the deadline
-    bool names_files = false;
-    Variables environment;
-  };
+  Remote(Rclone rclone, std::string passphrase)
+      : rclone_(std::move(rclone)), passphrase_(std::move(passphrase)) {}
 
-  Remote(config::Offsite settings, Connection connection, std::string passphrase)
-      : settings_(std::move(settings)),
-        connection_(std::move(connection)),
-        passphrase_(std::move(passphrase)) {}
-
-  [[nodiscard]] host::Command command_for(const Call& call) const;
-  Result<host::Finished> run(const Call& call) const;
-  Result<std::string> output_of(std::string_view action, const Call& call) const;
-  [[nodiscard]] Error failure(std::string_view action, const host::Finished& finished) const;
-  [[nodiscard]] Duration time_allowed(const Files& files) const;
+  [[nodiscard]] const Connection& connection() const { return rclone_.connection(); }
   [[nodiscard]] bool bucket_exists() const;
   Result<Variables> crypt_over(const std::string& place);
 
-  config::Offsite settings_;
-  Connection connection_;
+  Rclone rclone_;
   std::string passphrase_;
   std::string obscured_passphrase_;
 };
-
-// rclone's last message, on one line and without secrets.
-[[nodiscard]] std::string last_words(std::string_view log, const Strings& secrets);
 
 }  // namespace etcd_agent::offsite

@@ -1,7 +1,7 @@
 // These look at what rclone would be told, and never run it.
 #include "../../../src/offsite/environment.hpp"
 
-#include "../../../src/offsite/remote.hpp"
+#include "../../../src/offsite/rclone.hpp"
 #include "scratch.hpp"
 
 namespace etcd_agent::offsite {
