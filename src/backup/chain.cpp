@@ -29,12 +29,14 @@ void join_successor(Chain& chain, const Timeline& other) {
   }
   const auto until = other.fulls.empty() ? newest_revision : other.fulls.front().revision;
   auto reach = chain.last_revision();
+  std::vector<Segment> joined;
   for (const auto& segment : other.segments) {
     if (reach + 1 >= until || segment.first_revision > reach + 1) break;
     if (segment.last_revision <= reach) continue;
-    chain.segments.push_back(segment);
+    joined.push_back(segment);
     reach = segment.last_revision;
   }
+  if (!joined.empty()) chain.segments = chain.segments.followed_by(joined);
 }
 
 }  // namespace
@@ -73,15 +75,14 @@ std::vector<Chain> chains_of(const std::vector<Timeline>& timelines) {
   std::map<std::string, std::int64_t> timeline_end;
   for (const auto& timeline : timelines) {
     const auto end = timeline_end[timeline.name] = timeline.end();
+    const Segments segments(timeline.segments);
     for (const auto& full : timeline.fulls) {
       Chain& chain = chains.emplace_back();
       chain.identity = timeline.identity;
       chain.timeline = timeline.name;
       chain.abandoned = timeline.abandoned;
       chain.full = full;
-      std::ranges::copy_if(
-          timeline.segments, std::back_inserter(chain.segments),
-          [&](const Segment& segment) { return segment.last_revision > full.revision || segment.open; });
+      chain.segments = segments.after(full.revision);
       auto& time = database_time[timeline.identity.database];
       time = std::max(time, chain.last_time());
       // Segments beyond a hole would come between the chain's own and the joined ones.

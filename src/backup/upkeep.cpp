@@ -14,7 +14,7 @@ namespace etcd_agent::backup {
 namespace {
 
 // A segment that straddles an end counts in proportion.
-std::uint64_t bytes_between(const std::vector<Segment>& segments, std::int64_t after, std::int64_t up_to) {
+std::uint64_t bytes_between(std::span<const Segment> segments, std::int64_t after, std::int64_t up_to) {
   double bytes = 0;
   for (const auto& segment : segments) {
     const auto inside = std::min(segment.last_revision, up_to) - std::max(segment.first_revision - 1, after);

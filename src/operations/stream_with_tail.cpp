@@ -45,10 +45,11 @@ class PendingChange {
 }  // namespace
 
 backup::Chain StreamWithTail::extend(backup::Chain chain, std::int64_t reached, std::int64_t db_revision) {
-  std::erase_if(chain.segments,
-                [&](const backup::Segment& segment) { return segment.first_revision > reached; });
-  chain.segments.push_back(
+  std::vector<backup::Segment> segments(chain.segments.begin(), chain.segments.end());
+  std::erase_if(segments, [&](const backup::Segment& segment) { return segment.first_revision > reached; });
+  segments.push_back(
       {.name = std::string(tail_name), .first_revision = reached + 1, .last_revision = db_revision});
+  chain.segments = backup::Segments(std::move(segments));
   return chain;
 }
 

@@ -1,3 +1,4 @@
+// Restoring from a single file.
 #pragma once
 
 #include "etcd_agent/backup/source.hpp"

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "etcd_agent/backup/segments.hpp"
 #include "etcd_agent/base/error.hpp"
 #include "etcd_agent/base/time.hpp"
 
@@ -35,15 +36,6 @@ struct Full {
   bool pruned = false;  // retention deleted changes between it and the next, so a hole there is no damage
 };
 
-struct Segment {
-  std::string name;  // path within the source
-  std::int64_t first_revision = 0;
-  std::int64_t last_revision = 0;
-  Time last_time;
-  std::uint64_t stored_bytes = 0;
-  bool open = false;  // capture may still append to it
-};
-
 // A full snapshot and every later change of the same unbroken history. The segments run on past the next
 // full, so an older chain can stand in when a newer one's full is damaged.
 struct Chain {
@@ -51,7 +43,7 @@ struct Chain {
   std::string timeline;    // chains of one timeline share their segments
   bool abandoned = false;  // etcd was later found on a history that does not continue this one
   Full full;
-  std::vector<Segment> segments;  // by first revision; they may overlap each other and the full
+  Segments segments;  // by first revision; they may overlap each other and the full
 
   // How far it reaches, going by names alone: up to the first missing segment.
   [[nodiscard]] std::int64_t last_revision() const;

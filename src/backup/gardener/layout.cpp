@@ -85,15 +85,17 @@ Result<std::vector<Chain>> gardener_chains(const std::vector<StoredFile>& files)
 
   const auto breaks = gardener::history_breaks(fulls);
   const auto history_at = [&](Time time) { return std::ranges::upper_bound(breaks, time) - breaks.begin(); };
+  std::vector<std::vector<Segment>> sorted(breaks.size() + 1);
+  for (const auto& delta : deltas)
+    sorted.at(static_cast<std::size_t>(history_at(delta.last_time))).push_back(delta);
+  const std::vector<Segments> deltas_of(sorted.begin(), sorted.end());
   std::vector<Chain> chains;
   for (const auto& full : fulls) {
     const auto history = history_at(full.time);
     Chain chain{.timeline = fmt::format("gardener-{}", history + 1),
                 .abandoned = history < std::ssize(breaks),
-                .full = full};
-    std::ranges::copy_if(deltas, std::back_inserter(chain.segments), [&](const Segment& delta) {
-      return delta.last_revision > full.revision && history_at(delta.last_time) == history;
-    });
+                .full = full,
+                .segments = deltas_of.at(static_cast<std::size_t>(history)).after(full.revision)};
     // Gardener drops the changes that are pending when it takes a snapshot, and later collects older deltas.
     if (!chains.empty() && chains.back().timeline == chain.timeline) chains.back().full.pruned = true;
     chains.push_back(std::move(chain));

@@ -416,6 +416,14 @@ TEST(Listing, OnlyAClustersTimelinesAreJoined) {
   EXPECT_EQ(oldest_chain_reaches("", 5), 10);
 }
 
+TEST(Listing, ChainsShareTheirSegments) {
+  Timeline timeline{.fulls = {{.revision = 1}, {.revision = 5}}};
+  timeline.segments = {{.first_revision = 2, .last_revision = 5}, {.first_revision = 6, .last_revision = 9}};
+  const auto chains = chains_of({timeline});
+  ASSERT_EQ(chains[1].segments.size(), 1U);
+  EXPECT_EQ(&chains[1].segments.front(), &chains[0].segments.front() + 1);
+}
+
 TEST(Listing, TheLatestIsTheFurthestOfTheNewestGeneration) {
   const auto full = [](std::string_view timeline, std::int64_t revision) {
     return StoredFile{
