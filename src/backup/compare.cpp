@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <future>
 #include <map>
 #include <set>
 
@@ -26,11 +27,19 @@ std::uint64_t digest_of(const store::KeyValue& item, bool deleted) {
   return digest;
 }
 
+// Nothing is taken from a snapshot until all of it has proved well formed.
+Result<store::BoltReader> unpack_checked(Source& source, const Full& full, const Workshop& workshop) {
+  auto db = TRY(unpack_to_scratch(source, full, workshop));
+  TRY(during(full.name + " is damaged", store::check_database(db)));
+  return db;
+}
+
 // A revision's record never changes, so the two sides are matched by revision.
 class Matcher {
  public:
+  explicit Matcher(const store::DatabaseSummary& summary) : summary_(summary) {}
+
   Result<> load(const store::BoltReader& db) {
-    summary_ = TRY(store::summarize(db));
     TRY(store::check_database(db, [&](const store::Write& write) -> Result<> {
       records_.push_back(
           {{write.revision.main, write.revision.sub}, digest_of(write.item, write.revision.tombstone)});
@@ -42,17 +51,14 @@ class Matcher {
 
   Comparison take() { return std::move(result_); }
 
-  // Whether the chain's snapshot could be read.
-  Result<bool> match(Source& source, const Chain& chain, const Workshop& workshop) {
+  void note_unreadable(std::string problem) { result_.unreadable.push_back(std::move(problem)); }
+
+  Result<> match(Source& source, const Chain& chain, const store::BoltReader& snapshot) {
     gone_.clear();
-    const auto matched = match_full(source, chain.full, workshop);
-    if (!matched) {
-      if (!store::is_damage(matched.error())) {
-        return std::unexpected(matched.error());
-      }
-      result_.unreadable.push_back(matched.error().message);
-      return false;
-    }
+    TRY(store::for_each_write(snapshot, [&](const store::Write& write) -> Result<> {
+      expect(write.revision, write.item);
+      return {};
+    }));
     const Reached reached =
         TRY(read_changes(source, chain, chain.full.revision, [&](const Change& change) -> Result<bool> {
           std::int64_t sub = 0;
@@ -64,7 +70,7 @@ class Matcher {
           return change.revision <= summary_.revision;
         }));
     if (!reached.obstacle.empty()) {
-      result_.unreadable.push_back(reached.obstacle);
+      note_unreadable(reached.obstacle);
     }
     // Had the backups ended before the compaction, they could not tell what it was right to remove.
     if (reached.revision >= summary_.compacted) {
@@ -73,7 +79,7 @@ class Matcher {
       }
     }
     reached_ = reached.revision;
-    return true;
+    return {};
   }
 
   [[nodiscard]] std::int64_t reached() const { return reached_; }
@@ -86,16 +92,6 @@ class Matcher {
     std::uint64_t digest = 0;
     bool compared = false;
   };
-
-  Result<> match_full(Source& source, const Full& full, const Workshop& workshop) {
-    const auto db = TRY(unpack_to_scratch(source, full, workshop));
-    // Nothing is taken from a snapshot until all of it has proved well formed.
-    TRY(during(full.name + " is damaged", store::check_database(db)));
-    return store::for_each_write(db, [&](const store::Write& write) -> Result<> {
-      expect(write.revision, write.item);
-      return {};
-    });
-  }
 
   void expect(const store::Revision& revision, const store::KeyValue& item) {
     if (revision.main > summary_.revision) {
@@ -144,15 +140,28 @@ class Matcher {
 
 Result<Comparison> compare(const store::BoltReader& db, Source& source, const std::vector<Chain>& history,
                            const Workshop& workshop) {
-  Matcher matcher;
-  TRY(matcher.load(db));
+  Matcher matcher(TRY(store::summarize(db)));
+  // The db is read while the first snapshot is unpacked.
+  auto loading = std::async([&] { return matcher.load(db); });
+  const auto loaded = [&] { return loading.valid() ? loading.get() : Result<>(); };
   std::set<std::string> covered;  // timelines whose changes have been read to their end
   for (const Chain& chain : history) {
     const bool known = covered.contains(chain.timeline) && chain.full.revision <= matcher.reached();
-    if (!known && chain.full.revision <= matcher.revision() && TRY(matcher.match(source, chain, workshop))) {
+    if (known || chain.full.revision > matcher.revision()) {
+      continue;
+    }
+    const auto snapshot = unpack_checked(source, chain.full, workshop);
+    TRY(loaded());
+    if (snapshot) {
+      TRY(matcher.match(source, chain, *snapshot));
       covered.insert(chain.timeline);
+    } else if (store::is_damage(snapshot.error())) {
+      matcher.note_unreadable(snapshot.error().message);
+    } else {
+      return std::unexpected(snapshot.error());
     }
   }
+  TRY(loaded());
   return matcher.take();
 }
 

@@ -1,5 +1,6 @@
 #include "etcd_agent/operations/verify.hpp"
 
+#include <future>
 #include <thread>
 
 #include "etcd_agent/backup/repository.hpp"
@@ -26,7 +27,7 @@ Path outcome_file(const config::Site& site, Check check) {
 }
 
 // What is wrong with the WAL, the raft snapshots, or the way they fit the db; empty if nothing is.
-Result<std::string> problem_of_files(const datadir::Location& location, bool live, Verification& found) {
+Result<std::string> problem_of_files(const datadir::Location& location, bool live) {
   const auto soundness = TRY(datadir::check_soundness(location.data_dir));
   if (soundness.verdict == datadir::Soundness::Verdict::absent) {
     const bool planned = location.manifest && !location.manifest->created;  // by `init`, for the next start
@@ -44,15 +45,13 @@ Result<std::string> problem_of_files(const datadir::Location& location, bool liv
     }
   }
   const auto segments = TRY(store::list_wal(store::wal_dir(location.data_dir)));
-  found.wal_segments = segments.size();
   return TRY(store::scan_wal(segments, store::WalScope::everything)).damage;
 }
 
 // A running etcd moves on while its files are read, so a finding counts only if it stays.
-Result<std::string> lasting_problem_of_files(const datadir::Location& location, bool live,
-                                             Verification& found) {
+Result<std::string> lasting_problem_of_files(const datadir::Location& location, bool live) {
   for (int look = 1;; ++look) {
-    auto problem = problem_of_files(location, live, found);
+    auto problem = problem_of_files(location, live);
     if (!live || (problem && problem->empty()) || look == looks_at_live_files) {
       return problem;
     }
@@ -139,11 +138,13 @@ Result<Verification> verify(const config::Config& config, const Progress& progre
   }
 
   Verification found{.data_dir = location.data_dir, .live = before.serving() && before.launch.started};
-  if (std::string problem = TRY(lasting_problem_of_files(location, found.live, found)); !problem.empty()) {
-    found.problems.push_back(std::move(problem));
-  }
+  auto files = std::async(lasting_problem_of_files, location, found.live);
   const auto checked =
       check_values(config, location, found.live ? &*before.launch.started : nullptr, progress, found);
+  if (std::string problem = TRY(files.get()); !problem.empty()) {
+    found.problems.insert(found.problems.begin(), std::move(problem));
+  }
+  found.wal_segments = TRY(store::list_wal(store::wal_dir(location.data_dir))).size();
   if (!checked && !store::is_damage(checked.error())) {
     if (found.problems.empty()) {
       return std::unexpected(checked.error());
