@@ -1,5 +1,6 @@
 """Each kind of damage to a data directory, and what a start, verify and repair make of it."""
 
+import json
 import os
 import shutil
 from collections.abc import Callable
@@ -293,6 +294,21 @@ def test_a_power_cut_just_after_a_backup_is_no_old_copy(agent, etcd_version):
     agent.kill()
     assert agent.start().client.revision() == revision
     assert not list(agent.data_dir.parent.glob("*.kept-*"))
+
+
+def test_changes_without_a_full_snapshot_count_as_a_record_of_lost_writes(agent):
+    agent.configure(backup={"enabled": False})
+    agent.start().client.put("key", "first")
+    agent.cli("backup", "now")
+    revision = agent.client.put("key", "second")
+    agent.cli("backup", "now")
+    agent.stop()
+    remove([*agent.backup_dir.glob("*/full_*"), agent.state_dir / "host.json", db_of(agent.data_dir)])
+    manifest = agent.base_dir / "etcd-agent.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"backed_up_revision": 0}))
+    files.zero_records_from(segments_of(agent.data_dir)[-1], b"second")
+    offer = agent.json("repair", "--dry-run")
+    assert (offer["way"], offer["known_revision"]) == ("salvage", revision)
 
 
 def test_a_log_that_lacks_only_a_new_user_proves_nothing(running):
