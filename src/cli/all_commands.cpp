@@ -11,6 +11,7 @@ void add_all_commands(Commands& commands) {
   add_import_command(commands);
   add_backup_commands(commands);
   add_restore_commands(commands);
+  add_verify_commands(commands);
   add_certs_commands(commands);
   add_defrag_command(commands);
   add_member_commands(commands);

@@ -78,6 +78,7 @@ void add_reference_commands(Commands& commands);
 void add_member_commands(Commands& commands);
 void add_backup_commands(Commands& commands);
 void add_restore_commands(Commands& commands);
+void add_verify_commands(Commands& commands);
 void add_offsite_commands(Commands& commands);
 void add_certs_commands(Commands& commands);
 

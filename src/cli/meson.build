@@ -19,4 +19,5 @@ sources = files(
   'status_commands.cpp',
   'upgrade_commands.cpp',
   'usage.cpp',
+  'verify_commands.cpp',
 )
