@@ -1,4 +1,4 @@
-"""Reads a backup repository as docs/backup.md describes it, sharing no code with the agent."""
+"""Reads a backup repository as docs/formats.md describes it, sharing no code with the agent."""
 
 import hashlib
 import struct

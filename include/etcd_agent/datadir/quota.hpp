@@ -1,3 +1,4 @@
+// The quota that etcd gets when none is configured.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Writing the large files of a data directory.
 #pragma once
 
 #include <cstdint>
