@@ -11,7 +11,7 @@ import pytest
 from support import SOURCE, Agent, free_port, holds_for, wait_until
 from support.gardener import put_event, write_delta
 from support.host import merged
-from support.object_stores import BUCKET, S3, Azurite, Relay, Swift
+from support.object_stores import BUCKET, S3, Azurite, OwnS3, Relay, Swift
 
 REMOTE = f"offsite:{BUCKET}/site"
 PROMPT = {"offsite": {"max_lag": "1s", "host": "a"}, "backup": {"durable_within": "50ms"}}
@@ -86,7 +86,8 @@ def recording_rclone(folder: Path):
 
 
 @pytest.mark.parametrize(
-    "kind", [S3, pytest.param(Azurite, marks=pytest.mark.slow), pytest.param(Swift, marks=pytest.mark.slow)]
+    "kind",
+    [S3, OwnS3, pytest.param(Azurite, marks=pytest.mark.slow), pytest.param(Swift, marks=pytest.mark.slow)],
 )
 @pytest.mark.timeout(1200)
 def test_a_new_host_recovers_from_an_encrypted_remote(kind, make_agent, cleanup, passphrase, scratch):

@@ -23,11 +23,12 @@ from .process import Arg, Completed, run, wait_until
 from .tools import conda_tool, unpack_debian
 
 BUCKET = "backups"
+OWN_S3_SERVER = Path(__file__).with_name("s3_server.py")
 
 
 def s3_server_program() -> Path:
-    """Debian's rclone is the client under test. It is too old to serve S3."""
-    return conda_tool("rclone", "rclone=1.73")
+    """Debian's rclone, the client under test, cannot serve S3, and Debian has no client for conda-forge."""
+    return conda_tool("rclone", "rclone=1.73") if shutil.which("micromamba") else OWN_S3_SERVER
 
 
 def make_certificate(folder: Path) -> tuple[Path, Path]:
@@ -130,6 +131,9 @@ class S3(ObjectStore):
     def bucket(self) -> Path:
         return self.dir / "buckets" / BUCKET
 
+    def program(self) -> Path:
+        return s3_server_program()
+
     def command(self) -> list[Arg]:
         self.bucket.parent.mkdir(exist_ok=True)
         options = [
@@ -137,7 +141,7 @@ class S3(ObjectStore):
             f"--auth-key=MADEUPKEY,{self.secret}",
             "--dir-cache-time=1s",
         ]
-        return [s3_server_program(), "serve", "s3", self.bucket.parent, *options]
+        return [self.program(), "serve", "s3", self.bucket.parent, *options]
 
     def restart(self) -> None:
         """So that it sees at once what a test did to its files."""
@@ -153,6 +157,13 @@ class S3(ObjectStore):
     def rclone_options(self) -> dict[str, str]:
         keys = {"access_key_id": "MADEUPKEY", "secret_access_key": self.secret}
         return {"type": "s3", "provider": "Other", "endpoint": self.url, **keys}
+
+
+class OwnS3(S3):
+    """What `S3` is on a machine without micromamba."""
+
+    def program(self) -> Path:
+        return OWN_S3_SERVER
 
 
 class Azurite(ObjectStore):

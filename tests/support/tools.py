@@ -23,8 +23,11 @@ ROOT_PACKAGES = """
 
 def debian_mirror() -> str:
     """The one that this machine's apt is set up with."""
-    query = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", "Release: bookworm"]
-    known = run(query).stdout.split()
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)"]
+    # Other vendors' sources are called bookworm too, but only fetched lists tell whose a source is.
+    known = run([*query, "Origin: Debian", "Codename: bookworm"]).stdout.splitlines()
+    known += run([*query, "--no-release-info", "Release: bookworm", "Component: main"]).stdout.splitlines()
+    known = [address for address in known if not address.startswith("cdrom:")]
     assert known, "apt has no source for Debian 12 (bookworm)"
     return known[0]
 
