@@ -11,7 +11,7 @@ PACKAGING_PACKAGES=(build-essential debhelper rpm)
 TEST_PACKAGES=(
   "${PACKAGING_PACKAGES[@]}"
   python3-pytest python3-pytest-timeout python3-pytest-xdist
-  e2fsprogs iproute2 lintian mmdebstrap mount openssl rclone rpmlint strace systemd-container time zstd
+  e2fsprogs git iproute2 lintian mmdebstrap mount openssl procps rclone rpmlint strace systemd-container time zstd
 )
 FUZZ_PACKAGES=(clang-19 libclang-rt-19-dev llvm-19)
 LINT_PACKAGES=(black clang-format-19 clang-tidy-19 flake8 git mypy shellcheck)
