@@ -13,7 +13,6 @@ sources = files(
   'gardener_api.cpp',
   'hooks_duty.cpp',
   'http_duty.cpp',
-  'http_server.cpp',
   'loop.cpp',
   'metrics.cpp',
   'offsite_duty.cpp',
@@ -29,10 +28,12 @@ sources = files(
   'worker.cpp',
 )
 
-# Compiled apart from the rest, because Beast is slow to compile and this file seldom changes.
+# Compiled apart from the rest, because Beast is slow to compile and these files seldom change.
 http_archive = static_library(
   'http-server',
+  'http_connection.cpp',
   'http_server.cpp',
+  'http_tls.cpp',
   include_directories: public_headers,
   dependencies: [module['base'], boost, ssl],
 )
