@@ -37,10 +37,17 @@ Result<Fd> bind_socket(const Path& path, int type) {
 
 Result<Json> ask_daemon(const config::Site& site, const Json& request, Instant deadline) {
   const sockaddr_un address = TRY(socket_address(socket_path(site)));
-  const Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  // While other clients fill the daemon's queue, connect waits for a place.
+  const auto patience = std::clamp<Duration>(deadline - now(), 1ms, 1min);
+  const timeval limit{.tv_sec = patience / 1s, .tv_usec = patience % 1s / 1us};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     if (errno == EACCES) {
       return fail_errno("only root and the members of agent.group may ask the agent");
+    }
+    if (errno == EAGAIN) {
+      return fail_with(ETIMEDOUT, "the agent's daemon does not answer");
     }
     return fail_with(errno == ENOENT ? ECONNREFUSED : errno, "the agent's daemon is not running");
   }

@@ -1,7 +1,9 @@
-// The control socket. A client that says nothing, or too much, costs only its own connection.
+// The control socket. Its clients together hold a bounded number of descriptors, whatever they do, and the
+// loop turns between any two of them.
 #pragma once
 
 #include <list>
+#include <map>
 
 #include "duty.hpp"
 
@@ -25,8 +27,10 @@ class ControlServer {
     Subscription patience;
   };
 
+  void await_clients();
   void accept();
   void serve(std::list<Connection>::iterator connection);
+  void note_unanswered(const std::string& verb, const std::shared_ptr<Fd>& socket);
 
   Loop& loop_;
   Path path_;
@@ -34,6 +38,8 @@ class ControlServer {
   Fd listener_;
   Subscription accepting_;
   std::list<Connection> silent_;  // that have not yet asked, oldest first
+  std::map<std::string, std::list<std::weak_ptr<Fd>>>
+      unanswered_;  // whose Reply the handler has kept, by verb
 };
 
 }  // namespace etcd_agent::daemon

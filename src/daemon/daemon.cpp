@@ -131,7 +131,8 @@ class Daemon {
   // For the members of agent.group, who may not write the records themselves.
   void relay(const std::string& verb, const Reply& reply) {
     constexpr std::size_t most_at_once = 8;
-    if (relayed_.size() >= most_at_once && verb != "stop") {
+    // A stop has places of its own, so it is turned away only while other stops are doing its work.
+    if (relayed_.size() >= (verb == "stop" ? 2 * most_at_once : most_at_once)) {
       reply(fail("{} requests are under way already. Try again when they have ended", relayed_.size()));
       return;
     }
