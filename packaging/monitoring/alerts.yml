@@ -35,7 +35,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: etcd is alive but unwell, and a restart would not help.
-          description: "`etcd-agent status` gives the reason."
+          description: Run `etcd-agent doctor`.
       - alert: EtcdMemberUnhealthy
         expr: max by (job, member) (etcd_agent_member_healthy) == 0
         for: 5m
@@ -63,6 +63,14 @@ groups:
         annotations:
           summary: Backups are failing.
           description: "`etcd-agent status` gives the reason."
+      # By time, not by count: one revision that waits for minutes matters, and a thousand in flight do not.
+      - alert: EtcdBackupBehind
+        expr: etcd_agent_backup_lag_revisions > 0 and etcd_agent_backup_revision < etcd_agent_revision offset 2m
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: Changes made over two minutes ago are not in the local backup.
+          description: Run `etcd-agent doctor`.
       - alert: EtcdDataDamaged
         expr: etcd_agent_verify_success == 0
         labels: {severity: critical}

@@ -30,6 +30,8 @@ constexpr auto metric_table = std::to_array<Metric>({
     {"restarts_total", "Restarts of etcd since boot.", "restarts_by_cause/{cause}"},
     {"probe_latency_seconds", "How long the last probe took.", "probes/{probe}/latency_seconds"},
     {"probe_success", "Whether the last probe succeeded.", "probes/{probe}/ok"},
+    {"revision", "etcd's revision at the last liveness probe.", "revision"},
+    {"backup_lag_revisions", "How many revisions are not yet backed up.", "backup/lag"},
     {"backup_failing", "Whether backups are failing.", "backup/state", Reading::equals, "failing"},
     {"backup_revision", "The last revision that is backed up.", "backup/revision"},
     {"backup_saved_time_seconds", "When the last change was backed up.", "backup/saved_at", Reading::time},
@@ -123,6 +125,12 @@ std::string metrics_text(Json status) {
   for (const auto cause :
        {policy::Cause::planned, policy::Cause::hang, policy::Cause::crash, policy::Cause::clean_exit}) {
     status["restarts_by_cause"].emplace(name_of(cause), 0);
+  }
+  const Json::json_pointer backed_up("/backup/revision");
+  if (status.contains("revision") && status.contains(backed_up) && status[backed_up].is_number()) {
+    // Capture hears of a change before the next probe does.
+    const auto lag = status["revision"].get<std::int64_t>() - status[backed_up].get<std::int64_t>();
+    status["backup"]["lag"] = std::max<std::int64_t>(lag, 0);
   }
   const std::string versions =
       fmt::format("{{{},{}}} 1", metric_label("version", std::string(agent_version())),

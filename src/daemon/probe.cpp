@@ -129,6 +129,7 @@ ProbeResult Probe::ask(ProbeKind kind, const config::Probe& rules) {
     return alarms ? judge_alarms(*alarms) : interpret(alarms.error());
   }
   const auto revision = etcd_.ping(rules.timeout);
+  revision_ = revision.value_or(revision_);
   return revision ? ProbeResult{} : interpret(revision.error());
 }
 

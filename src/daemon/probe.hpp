@@ -13,6 +13,8 @@ class Probe {
   Probe(const control::Launch& launch, Path state_dir);
 
   policy::ProbeResult run(policy::ProbeKind kind, const config::Probe& rules);
+  // etcd's, as the last read gave it; 0 before one has succeeded.
+  [[nodiscard]] std::int64_t revision() const { return revision_; }
   // From any thread.
   void cancel() { cancellation_.cancel(); }
 
@@ -36,6 +38,7 @@ class Probe {
   certs::Watch certificates_{state_dir_};
   client::Cancellation cancellation_;
   client::Etcd etcd_;
+  std::int64_t revision_ = 0;
   std::optional<Sample> earlier_;  // at the last silence, if nothing has answered since
 };
 

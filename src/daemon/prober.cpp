@@ -65,7 +65,8 @@ void Prober::send(Lane& lane) {
     const auto sent = std::chrono::steady_clock::now();
     const policy::ProbeResult result = probe->run(kind, rules);
     const Outcome outcome{.good = result.answer == policy::ProbeResult::Answer::good,
-                          .latency = std::chrono::steady_clock::now() - sent};
+                          .latency = std::chrono::steady_clock::now() - sent,
+                          .revision = probe->revision()};
     return [this, &lane, probe, kind, result, outcome, period = rules.period] {
       if (probe == lane.probe) {
         lane.under_way = false;
@@ -84,6 +85,9 @@ void Prober::report(const Report& report) const {
     if (const auto& outcome = outcomes_[kind]) {
       report.json["probes"][names[kind]] = {{"ok", outcome->good},
                                             {"latency_seconds", outcome->latency.count()}};
+      if (outcome->revision > 0) {
+        report.json["revision"] = outcome->revision;
+      }
     }
   }
 }

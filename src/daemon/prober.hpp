@@ -37,6 +37,7 @@ class Prober {
   struct Outcome {
     bool good = false;
     std::chrono::duration<double> latency{};
+    std::int64_t revision = 0;
   };
 
   void begin(Lane& lane, policy::ProbeKind kind);

@@ -17,6 +17,7 @@ ALERTS = SOURCE / "packaging/monitoring/alerts.yml"
 DASHBOARD = SOURCE / "packaging/monitoring/dashboard.json"
 DAY = 86400
 TAKES_BACKUPS = "etcd_agent_cluster_takes_backups"
+LAG = "etcd_agent_backup_lag_revisions"
 
 
 def state(name, host="a"):
@@ -55,6 +56,11 @@ CASES = {
     "EtcdBackupFailing": (
         {"etcd_agent_backup_failing": "1x70"},
         {"etcd_agent_backup_failing": "0x68 1 1"},
+    ),
+    "EtcdBackupBehind": (
+        {LAG: "1x70", "etcd_agent_revision": "8x70", "etcd_agent_backup_revision": "7x70"},
+        {LAG: "500x70", "etcd_agent_revision": "500+9000x70", "etcd_agent_backup_revision": "0+9000x70"},
+        {LAG: "0x69 1", "etcd_agent_revision": "7x69 8", "etcd_agent_backup_revision": "7x70"},
     ),
     "EtcdDataDamaged": ({"etcd_agent_verify_success": "1x69 0"}, {"etcd_agent_verify_success": "0x69 1"}),
     "EtcdDrillFailed": ({"etcd_agent_drill_success": "1x69 0"}, {"etcd_agent_drill_success": "0x69 1"}),
@@ -153,6 +159,30 @@ def test_metrics_follow_etcd_over_http_and_in_the_text_file(agent):
     stopped = 'etcd_agent_state{state="stopped"}'
     wait_until(lambda: samples(textfile.read_text())[stopped] == 1, "the text file to follow")
     assert textfile.stat().st_mode & 0o777 == 0o644
+
+
+def test_the_backups_lag_counts_what_capture_cannot_save(agent):
+    address = f"127.0.0.1:{free_port()}"
+    agent.configure(http={"listen": address}, probes={"liveness": {"period": "200ms"}})
+    revision = agent.start().client.put("a", "1")
+
+    def wait_for(lag):
+        def shown():
+            seen = samples(fetch(f"http://{address}/metrics").text)
+            return (seen.get("etcd_agent_revision"), seen.get(LAG)) == (revision, lag)
+
+        wait_until(shown, f"a lag of {lag} at revision {revision}")
+
+    wait_for(0)
+    # A file in the directory's place, so that capture cannot write and the next look finds no chain.
+    saved = agent.backup_dir.rename(agent.dir / "saved")
+    agent.backup_dir.touch()
+    wait_until(lambda: agent.status()["backup"]["state"] == "failing", "capture to notice")
+    revision = [agent.client.put("b", "2") for _ in range(3)][-1]
+    wait_for(3)
+    agent.backup_dir.unlink()
+    saved.rename(agent.backup_dir)
+    wait_for(0)
 
 
 @pytest.mark.slow
