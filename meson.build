@@ -67,6 +67,7 @@ foreach name : [
   'offsite',
   'operations',
   'daemon',
+  'doctor',
   'cli',
   'service',
 ]

@@ -8,6 +8,7 @@
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/cli/cli.hpp"
 #include "etcd_agent/config/accepted.hpp"
+#include "progress_line.hpp"
 #include "usage.hpp"
 
 namespace etcd_agent::cli {
@@ -40,6 +41,7 @@ Result<> Invocation::confirm(std::string_view consequences) const {
   progress("");
   std::cerr << consequences << '\n';
   if (yes) {
+    show_progress_if_slow("Working");
     return {};
   }
   if (::isatty(STDIN_FILENO) == 0) {
@@ -49,14 +51,11 @@ Result<> Invocation::confirm(std::string_view consequences) const {
   std::string answer;
   std::getline(std::cin, answer);
   answer = lowercase(trim(answer));
+  show_progress_if_slow("Working");
   return answer == "y" || answer == "yes" ? Result<>() : fail("nothing was changed");
 }
 
-void Invocation::progress(std::string_view text) {
-  if (::isatty(STDERR_FILENO) != 0) {
-    std::cerr << fmt::format("\r\x1b[K{}", text.substr(0, 79));
-  }
-}
+void Invocation::progress(std::string_view text) { show_progress(text); }
 
 Commands::Commands() : app_("Keeps etcd serving, and its data whole.", "etcd-agent") {
   app_.set_version_flag("--version", fmt::format("etcd-agent {}", agent_version()));
@@ -122,6 +121,9 @@ int Commands::run(int argc, char** argv) {
   }
   if (app_.count("--config") == 0) {
     invocation_.config_file = config::file_of(invocation_.instance);
+  }
+  if (!app_.got_subcommand("run")) {
+    show_progress_if_slow("Working");
   }
   const Result<> named = config::check_instance_name(invocation_.instance);
   const Result<> result = named ? actions_.at(&chosen_command(app_))(invocation_) : named;

@@ -1,4 +1,4 @@
-uses = [module['daemon'], cli11]
+uses = [module['doctor'], cli11]
 sources = files(
   'all_commands.cpp',
   'backup_commands.cpp',
@@ -13,6 +13,7 @@ sources = files(
   'manual_page.cpp',
   'member_commands.cpp',
   'offsite_commands.cpp',
+  'progress_line.cpp',
   'reference_commands.cpp',
   'restore_commands.cpp',
   'setup_commands.cpp',

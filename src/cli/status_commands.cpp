@@ -8,31 +8,20 @@
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/control/status.hpp"
 #include "etcd_agent/daemon/daemon.hpp"
+#include "etcd_agent/doctor/overview.hpp"
 
 namespace etcd_agent::cli {
 namespace {
 
-std::string status_text(const Json& report) {
-  const policy::Status status = control::status_in(report);
-  Strings text{fmt::format("{}: {}", policy::name_of(status.state), one_line(status.reason))};
-  const auto add = [&](std::string_view label, const std::string& value) {
-    text.push_back(fmt::format("  {:<13}{}", label, one_line(value)));
-  };
-  for (const Json& line : report.value("lines", Json::array())) {
-    add(line.at(0).get<std::string>(), line.at(1));
-  }
-  for (const std::string& warning : report.value("warnings", Strings())) {
-    add("warning", warning);
-  }
-  return join(text, "\n");
-}
-
 Result<Json> gather_status(const Invocation& invocation) {
-  const auto config = invocation.config();
+  auto config = invocation.config();
   const control::Runtime runtime(config ? config->site : invocation.site());
+  if (!config) {
+    config = config::load_accepted(runtime.site().state_dir);
+  }
   auto report = control::current_status(runtime, now() + 10s);
-  if (report && config && !report->value("daemon", true)) {
-    control::describe_configuration(*report, *config);
+  if (report && config) {
+    doctor::complete_status(*report, *config);
   }
   return report;
 }
@@ -41,7 +30,7 @@ Result<> show_status(const Invocation& invocation, bool watch) {
   const bool redraw = watch && !invocation.json && ::isatty(STDOUT_FILENO) != 0;
   for (policy::Status shown;; std::this_thread::sleep_for(500ms)) {
     Json report = TRY(gather_status(invocation));
-    const std::string text = status_text(report);
+    const std::string text = doctor::status_text(report);
     report.erase("lines");
     if (const policy::Status status = control::status_in(report);
         std::exchange(shown, status) != status || redraw) {

@@ -7,6 +7,7 @@
 #include "etcd_agent/control/lifecycle.hpp"
 #include "etcd_agent/control/socket.hpp"
 #include "etcd_agent/host/child.hpp"
+#include "etcd_agent/host/mounts.hpp"
 #include "etcd_agent/host/systemd.hpp"
 
 namespace etcd_agent::control {
@@ -28,6 +29,20 @@ bool unit_runs_unknown_etcd(const Runtime& runtime, Instant deadline) {
   auto systemd =
       runtime.site().runner == config::Runner::systemd ? host::Systemd::connect(deadline) : fail("none");
   return systemd && systemd->unit_property(runtime.site().etcd_unit, "ActiveState") == "active";
+}
+
+// From the mount table, which a stalled disk does not block.
+Json describe_volume(const config::Data& data) {
+  Json volume{{"path", data.base_dir}, {"mounted", nullptr}};
+  if (data.volume != config::Volume::none) {
+    const auto mount = host::find_mount(data.base_dir).value_or(std::nullopt);
+    volume["mounted"] = mount.has_value();
+    if (mount) {
+      volume.update(
+          {{"source", mount->source}, {"filesystem", mount->filesystem}, {"read_only", mount->read_only}});
+    }
+  }
+  return volume;
 }
 
 Json status_without_daemon(const Runtime& runtime, Instant deadline) {
@@ -104,6 +119,7 @@ void describe_configuration(Json& report, const config::Config& config) {
   }
   const std::string_view role = config.role.initial_primary ? "initial primary" : "started by the HA manager";
   report["role"] = config.role.mode == config::Role::Mode::always ? "always running" : role;
+  report["volume"] = describe_volume(config.data);
   report["lines"].push_back(Json::array({"role", report["role"]}));
   report["lines"].push_back(Json::array({"data", report["data_dir"]}));
 }

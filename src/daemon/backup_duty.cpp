@@ -64,9 +64,6 @@ class BackupDuty : public Duty {
       json["saved_at"] = format_time(progress.saved_at.value_or(progress.full->time));
       json["full_revision"] = progress.full->revision;
       json["full_at"] = format_time(progress.full->time);
-      report.line("backup",
-                  fmt::format("up to revision {}; last full snapshot {}; {} in all", revision,
-                              format_time(progress.full->time), format_size(progress.stored_bytes)));
     } else {
       report.line("backup", "waiting for a full snapshot");
     }

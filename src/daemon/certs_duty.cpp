@@ -51,9 +51,6 @@ class CertsDuty : public Duty {
       json["expires"] = format_time(first.expires);
       json["file"] = first.file.native();
       json["renews"] = first.renews ? Json(format_time(*first.renews)) : Json();
-      report.line("tls",
-                  fmt::format("first expiry {} ({}){}", format_time(first.expires), first.file.filename(),
-                              first.renews ? ", renewed from " + format_time(*first.renews) : ""));
     }
     constexpr std::size_t most_warnings = 5;
     for (std::size_t index = 0; index < std::min(found.problems.size(), most_warnings); ++index) {

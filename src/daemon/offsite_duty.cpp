@@ -37,7 +37,7 @@ class OffsiteDuty : public Duty {
                               {"revision", revision_ == 0 ? Json() : Json(revision_)},
                               {"error", error.empty() ? Json() : Json(error)}};
     const auto late = format_duration(std::chrono::ceil<std::chrono::seconds>(behind));
-    report.line("Off-site", fmt::format("{}, {}", settings_.remote->shown(),
+    report.line("off-site", fmt::format("{}, {}", settings_.remote->shown(),
                                         up_to_date()  ? "up to date"
                                         : behind > 0s ? late + " behind"
                                                       : "full snapshots are being sent"));

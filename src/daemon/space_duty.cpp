@@ -33,15 +33,10 @@ class SpaceDuty : public Duty {
     const policy::SpaceUsage& usage = *watched_->usage;
     Json& json = report.json["space"];
     json = {{"db_size", usage.size}, {"db_in_use", usage.in_use}, {"quota", usage.quota}};
-    std::string line =
-        fmt::format("{} of {}, {} in use", format_size(usage.size),
-                    usage.quota ? format_size(*usage.quota) : "no quota", format_size(usage.in_use));
     if (usage.disk) {
       json["volume_size"] = usage.disk->total;
       json["volume_free"] = usage.disk->free;
-      line += fmt::format("; {} free on the volume", format_size(usage.disk->free));
     }
-    report.line("space", line);
     if (!watched_->defrag_note.empty()) {
       json["defrag"] = watched_->defrag_note;
       report.line("defrag", watched_->defrag_note);

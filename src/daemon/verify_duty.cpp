@@ -37,9 +37,7 @@ class VerifyDuty : public Duty {
     const auto verified = operations::last_outcome(agent_.config.site, Check::verify);
     const auto drilled = operations::last_outcome(agent_.config.site, Check::drill);
     report.json["verify"] = {{"data", describe(verified)}, {"drill", describe(drilled)}};
-    if (verified && verified->problem.empty()) {
-      report.line("Verified", format_time(verified->time));
-    } else if (verified) {
+    if (verified && !verified->problem.empty()) {
       report.warn(fmt::format("the data is damaged: {}. Run `etcd-agent repair`", verified->problem));
     }
     if (drilled && !drilled->problem.empty()) {

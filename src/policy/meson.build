@@ -1,6 +1,7 @@
 uses = [module['config']]
 sources = files(
   'backups.cpp',
+  'known_bugs.cpp',
   'membership.cpp',
   'probes.cpp',
   'restart.cpp',

@@ -203,14 +203,16 @@ class BoltReader::Walk {
 
 Result<> BoltReader::read_meta() {
   auto newest = TRY(meta_at(fd_.get(), 0));
+  meta_pages_ = newest ? 1 : 0;
   // Where the second meta page is depends on the page size, which only an intact first one tells.
   for (std::uint32_t size = smallest_page; size <= largest_page; size *= 2) {
     if (newest && newest->page_size != size) {
       continue;
     }
     const auto second = TRY(meta_at(fd_.get(), size));
-    if (second && second->page_size == size && (!newest || second->transaction > newest->transaction)) {
-      newest = second;
+    if (second && second->page_size == size) {
+      ++meta_pages_;
+      newest = !newest || second->transaction > newest->transaction ? second : newest;
     }
   }
   if (!newest) {

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from support import Agent, etcd_binary
+from support.diagnosis import expect_healthy, finding
 
 
 def problems(agent: Agent) -> dict[str, str]:
@@ -43,6 +44,13 @@ def test_checks_the_binary_against_the_data_last_seen(make_agent: Callable[..., 
     assert "no etcd" in problems(agent)["binary"]
     link.symlink_to(etcd_binary("3.4"))
     assert "the data is etcd 3.5's" in problems(agent)["binary"]
+
+
+def test_a_known_bug_is_a_warning_that_strict_counts(make_agent: Callable[..., Agent]) -> None:
+    agent = make_agent(version="3.5.16").start()
+    bug = finding(expect_healthy(agent), "known-bug")
+    assert "Install 3.5.23 or later" in bug["text"] and bug["next"] == "etcd-agent upgrade"
+    assert agent.cli("doctor", "--quick", "--strict", check=False).returncode == 1
 
 
 def test_the_fingerprint_follows_only_what_must_match(agent: Agent) -> None:

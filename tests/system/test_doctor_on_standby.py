@@ -5,9 +5,8 @@ from support import Container
 
 def complaints(host: Container) -> dict[str, str]:
     checks = host.json("doctor", check=False)["checks"]
-    return {
-        check["check"]: f"{check['result']}: {check['text']}" for check in checks if check["result"] != "ok"
-    }
+    unwell = (check for check in checks if check["cause"] not in (None, "known-bug"))  # Debian's 3.4 has some
+    return {check["check"]: f"{check['result']}: {check['text']}" for check in unwell}
 
 
 def test_finds_faults_in_the_host_files_and_under_the_mount_point(controller: Container) -> None:

@@ -1,3 +1,4 @@
+// The report behind `status`: JSON, whose "lines" are labels and texts for people.
 #pragma once
 
 #include "etcd_agent/base/json_fwd.hpp"

@@ -40,6 +40,9 @@ class BoltReader {
   [[nodiscard]] std::uint64_t used_bytes() const { return pages_ * page_size_; }
   [[nodiscard]] std::uint64_t file_bytes() const { return file_bytes_; }
 
+  // One is enough to open it.
+  [[nodiscard]] bool lost_a_meta_page() const { return meta_pages_ < 2; }
+
  private:
   class Walk;
   BoltReader() = default;
@@ -50,6 +53,7 @@ class BoltReader {
   std::uint32_t page_size_ = 0;
   std::uint64_t pages_ = 0;
   std::uint64_t root_ = 0;
+  int meta_pages_ = 0;
   Records buckets_;
 };
 

@@ -1,5 +1,6 @@
 sources = files(
   'backups_test.cpp',
+  'known_bugs_test.cpp',
   'membership_test.cpp',
   'scenarios_test.cpp',
   'simulation_test.cpp',

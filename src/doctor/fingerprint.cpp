@@ -6,10 +6,10 @@
 #include "etcd_agent/certs/survey.hpp"
 #include "etcd_agent/datadir/binary.hpp"
 #include "etcd_agent/datadir/memory.hpp"
+#include "etcd_agent/doctor/doctor.hpp"
 #include "etcd_agent/flags/flags.hpp"
-#include "etcd_agent/operations/doctor.hpp"
 
-namespace etcd_agent::operations {
+namespace etcd_agent::doctor {
 namespace {
 
 std::string short_digest(const Strings& items) {
@@ -69,4 +69,4 @@ Fingerprint fingerprint_of(const config::Config& config) {
   return fingerprint;
 }
 
-}  // namespace etcd_agent::operations
+}  // namespace etcd_agent::doctor

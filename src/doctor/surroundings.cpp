@@ -1,0 +1,113 @@
+// What the HA manager brings to the active host: the mount, DRBD and the addresses.
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include "checks.hpp"
+#include "etcd_agent/base/handle.hpp"
+#include "etcd_agent/datadir/layout.hpp"
+#include "etcd_agent/host/changes.hpp"
+#include "etcd_agent/host/child.hpp"
+#include "etcd_agent/host/drbd.hpp"
+#include "etcd_agent/host/mounts.hpp"
+
+namespace etcd_agent::doctor {
+namespace {
+
+// On a standby it is as it should be that the volume and the floating address are elsewhere.
+bool is_meant_to_serve(const config::Config& config) {
+  const control::Records records = control::Runtime(config.site).read();
+  return records.wanted() || records.launch.phase == policy::Phase::refused;
+}
+
+// The socket never listens, so an etcd that binds the port at the same moment still gets it.
+bool is_port_taken(const Url& url) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  const std::string address = url.host == "localhost" ? "127.0.0.1" : url.host;
+  addrinfo* resolved = nullptr;
+  if (::getaddrinfo(address.c_str(), std::to_string(url.port).c_str(), &hints, &resolved) != 0) {
+    return false;
+  }
+  const Handle<addrinfo, ::freeaddrinfo> owner(resolved);
+  const Fd socket(::socket(resolved->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const int yes = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  return ::bind(socket.get(), resolved->ai_addr, resolved->ai_addrlen) != 0 && errno == EADDRINUSE;
+}
+
+}  // namespace
+
+Findings examine_mount_point(const config::Config& config) {
+  const Path& base_dir = config.data.base_dir;
+  if (config.data.volume == config::Volume::none) {
+    return {};
+  }
+  const auto mount = TRY(host::find_mount(base_dir));
+  const auto usable = datadir::check_volume(config.data);
+  if (mount && usable) {
+    return found(Grade::ok, "{} is mounted from {}", base_dir, mount->source);
+  }
+  if (mount) {
+    return fault(mount->read_only ? Fault{.cause = "read-only", .next = "dmesg --level=err,crit"}
+                                  : Fault{.cause = "wrong-volume", .next = "findmnt " + as_typed(base_dir)},
+                 "{}", usable.error().message);
+  }
+  if (!usable && is_meant_to_serve(config)) {
+    const bool on_drbd = config.data.volume == config::Volume::drbd;
+    return fault({.cause = "not-mounted", .next = on_drbd ? "drbdadm status" : "mount " + as_typed(base_dir)},
+                 "etcd was asked to run here, but {}", usable.error().message);
+  }
+  if (!is_present(base_dir)) {
+    return found(Grade::warning, "{} does not exist, and not every HA manager makes it. Create it", base_dir);
+  }
+  if (const auto strays = TRY(list_directory(base_dir)); !strays.empty()) {
+    return found(Grade::warning, "{} lies under the unmounted {}, where the volume will hide it",
+                 strays.front(), base_dir);
+  }
+  return found(Grade::ok, "{} is empty, ready for the volume", base_dir);
+}
+
+Findings examine_drbd(const config::Config& config) {
+  if (config.data.volume != config::Volume::drbd) {
+    return {};
+  }
+  if (!host::is_drbd_loaded()) {
+    return fail("the DRBD module is not loaded. Have the HA manager start DRBD");
+  }
+  const auto text = TRY(host::output_of({.arguments = host::drbd_state_command()}, time_for_a_check));
+  const auto devices = TRY(host::parse_drbd_state(text));
+  const auto device = TRY(host::drbd_device_for(devices, config.data.base_dir, config.data.drbd_resource));
+  if (const auto obstacle = device.obstacle_to_taking_over()) {
+    return fail("{}. {}", device.summary(), *obstacle);
+  }
+  return found(device.is_redundant() && !device.suspended ? Grade::ok : Grade::warning, "{}",
+               device.summary());
+}
+
+Findings examine_addresses(const config::Config& config) {
+  const control::Runtime runtime(config.site);
+  const control::Records before = runtime.read();
+  std::vector<Url> urls = config.etcd.client_urls;
+  urls.insert(urls.end(), config.etcd.peer_urls.begin(), config.etcd.peer_urls.end());
+  std::string elsewhere;
+  for (const Url& url : urls) {
+    if (url.is_address() && !url.is_wildcard() && !host::can_listen_on(url.host)) {
+      elsewhere = url.host;
+    } else if (!before.etcd_runs() && !before.operation && is_port_taken(url) &&
+               !runtime.read().etcd_runs()) {
+      return fault({.cause = "port-in-use", .next = fmt::format("ss -ltnp 'sport = :{}'", url.port)},
+                   "another process listens on {}, so etcd cannot. End it, or choose another port",
+                   url.text());
+    }
+  }
+  if (elsewhere.empty()) {
+    return found(Grade::ok, "etcd's addresses are on this host, and its ports are {}",
+                 before.etcd_runs() ? "its own" : "free");
+  }
+  if (is_meant_to_serve(config)) {
+    return fault({.cause = "address-missing", .next = "ip address"},
+                 "the address {} is not on this host. Have the HA manager bring it up", elsewhere);
+  }
+  return found(Grade::ok, "{} is not on this host, and must come with a takeover", elsewhere);
+}
+
+}  // namespace etcd_agent::doctor

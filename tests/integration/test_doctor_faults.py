@@ -1,0 +1,261 @@
+"""Each fault of real etcd, and the cause and next command that `doctor` gives. Volumes are in tests/system."""
+
+import os
+import shutil
+import signal
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+from integration.test_damage import BAD_LOG, DESTROYED_DB, HARMLESS, KEY, Case
+from support import EtcdServer, etcd_binary, wait_until
+from support import damage as files
+from support.alarms import raise_alarm, write_until_nospace
+from support.backups import wait_backed_up
+from support.cluster import Cluster
+from support.diagnosis import diagnose, expect_first, expect_healthy, finding
+from support.tls import OutsideCa, use_https
+
+
+def rows(table, *quick):
+    assert set(quick) <= set(table)
+    return [
+        pytest.param(*row, id=name.replace(" ", "_"), marks=[] if name in quick else [pytest.mark.slow])
+        for name, row in table.items()
+    ]
+
+
+def suspend(agent, cleanup):
+    agent.configure(probes={"hang_after": "1h", "stall_after": "1h"})
+    pid = agent.start().etcd_pid
+    os.kill(pid, signal.SIGSTOP)
+    cleanup.callback(os.kill, pid, signal.SIGCONT)
+
+
+def fill_quota(agent, cleanup):
+    agent.configure(etcd={"flags": {"quota-backend-bytes": 2_000_000}}, space={"clear_nospace": False})
+    write_until_nospace(agent.start().client)
+
+
+def turn_auth_on(agent, cleanup):
+    agent.start().etcdctl("user", "add", "root:secret")
+    agent.etcdctl("user", "grant-role", "root", "root")
+    agent.etcdctl("auth", "enable")
+
+
+def serve_tls(agent):
+    ca = OutsideCa(agent.dir / "outside")
+    own = ca.issue("agent")
+    use_https(agent, tls={"client": ca.issue("server"), "peer": ca.issue("peer"), "agent": own})
+    agent.start()
+    return ca
+
+
+def replace_ca(agent, cleanup):
+    ca = OutsideCa(serve_tls(agent).folder)
+    for stem in ["server", "peer", "agent"]:
+        ca.issue(stem)
+
+
+def take_port(agent, cleanup):
+    agent.configure(restart={"policy": "never"})
+    agent.start().cli("stop")
+    cleanup.enter_context(socket.create_server(("127.0.0.1", urlsplit(agent.url).port)))
+    agent.cli("start", check=False)
+
+
+def lose_address(agent, cleanup):
+    agent.configure(etcd={"client_urls": [agent.url, "http://192.0.2.77:2379"], "allow_insecure": True})
+    agent.start("waiting")
+
+
+def start_second_etcd(agent, cleanup):
+    second = EtcdServer(agent.start().data_dir)
+    cleanup.callback(second.kill)
+    second.start(wait=False)
+    db = files.db_of(agent.data_dir)
+
+    def has_db_open():
+        opened = (
+            os.path.realpath(f"/proc/{second.process.pid}/fd/{fd}")
+            for fd in os.listdir(f"/proc/{second.process.pid}/fd")
+        )
+        return str(db) in opened
+
+    wait_until(has_db_open, "the second etcd to wait for the lock")
+
+
+def begin_anew_behind_the_agents_back(agent, cleanup):
+    agent.start()
+    for number in range(30):
+        agent.client.put("key", str(number))
+    agent.cli("backup", "now", "--full")
+    agent.cli("stop")
+    shutil.rmtree(agent.data_dir)
+    with EtcdServer(agent.data_dir):
+        pass
+
+
+def remove_wal_while_serving(agent, cleanup):
+    agent.start().client.put("key", "value")
+    agent.etcdctl("snapshot", "save", agent.dir / "commit.db")
+    shutil.rmtree(agent.data_dir / "member/wal")
+
+
+def serve_a_flipped_value(agent, cleanup):
+    files.flip_in(Case(agent).db, KEY, len(KEY) + 12)
+    agent.cli("start")
+
+
+def change_series(old, new):
+    def change(agent, cleanup):
+        link = agent.dir / "etcd"
+        shutil.copy(etcd_binary(old), link)
+        agent.configure(etcd={"binary": link}, upgrade={"keep_binaries": False})
+        agent.start().cli("stop")
+        link.unlink()
+        link.symlink_to(etcd_binary(new))
+        (agent.state_dir / "host.json").unlink()  # as on the other controller, so only the data can tell
+
+    return change
+
+
+def block_backups(agent, cleanup):
+    wait_backed_up(agent.start())
+    agent.backup_dir.rename(agent.dir / "saved")
+    agent.backup_dir.touch()
+    wait_until(lambda: agent.status()["backup"]["state"] == "failing", "capture to notice")
+
+
+def expire(agent, cleanup):
+    serve_tls(agent).issue("server", days=-1)
+
+
+def lose_client_certificate(agent, cleanup):
+    (serve_tls(agent).folder / "agent.crt").unlink()
+
+
+def run_etcd_without_the_agent(agent, cleanup):
+    agent.start().cli("stop")
+    cleanup.enter_context(EtcdServer(agent.data_dir))
+
+
+def hang(agent, cleanup):
+    """The process that the agent knows lives on, and answers nothing."""
+    fake = agent.dir / "etcd"
+    fake.write_text(
+        f'#!/bin/sh\ncase "$*" in *--version* | *--help*) exec {agent.binary} "$@";; esac\n'
+        f'{agent.binary} "$@" &\necho $! > {agent.dir}/inner\nwait\nexec sleep 1000\n'
+    )
+    fake.chmod(0o755)
+    agent.configure(etcd={"binary": fake}, restart={"policy": "never"})
+    agent.start()
+    os.kill(int((agent.dir / "inner").read_text()), signal.SIGKILL)
+
+
+def corrupt_alarm(agent, cleanup):
+    raise_alarm(agent.start().client, "CORRUPT")
+
+
+FAULTS = {
+    "SIGSTOP": (suspend, "suspended", "signal", "kill -CONT "),
+    "hang": (hang, "hung", "does not answer", "etcd-agent restart"),
+    "etcd that is not the agent's": (run_etcd_without_the_agent, "second-etcd", "did not start it", "ps -f "),
+    "quota": (fill_quota, "quota", "NOSPACE", "etcd-agent defrag"),
+    "CORRUPT alarm": (corrupt_alarm, "corrupt-alarm", "CORRUPT", "etcd-agent verify"),
+    "auth without credentials": (turn_auth_on, "auth", "[auth]", "etcd-agent reload"),
+    "no client certificate": (lose_client_certificate, "certificates", "agent.crt", "etcd-agent certs"),
+    "expired certificate": (expire, "certificates", "expired", "etcd-agent certs"),
+    "CA replaced": (replace_ca, "ca-changed", "still trusts", "etcd-agent restart"),
+    "port in use": (take_port, "port-in-use", "another process", "ss -ltnp"),
+    "address not on host": (lose_address, "address-missing", "192.0.2.77", "ip address"),
+    "second etcd": (start_second_etcd, "second-etcd", "has the db open", "kill "),
+    "new cluster in an emptied directory": (
+        begin_anew_behind_the_agents_back,
+        "damaged",
+        "has been backed up",
+        "etcd-agent repair",
+    ),
+    "WAL gone while serving": (remove_wal_while_serving, "damaged", "WAL is missing", "etcd-agent repair"),
+    "flipped value served": (serve_a_flipped_value, "damaged", "differs from its", "etcd-agent repair"),
+    "3.4 data under 3.5": (change_series("3.4", "3.5"), "binary", "3.4's", "etcd-agent upgrade"),
+    "3.5 data under 3.4": (change_series("3.5", "3.4"), "binary", "3.5's", "etcd-agent rollback"),
+    "backups failing": (block_backups, "backups-failing", "backups are failing", "etcd-agent backup"),
+}
+
+
+@pytest.mark.parametrize(
+    ("cause_fault", "cause", "words", "command"), rows(FAULTS, "quota", "port in use", "second etcd")
+)
+def test_a_fault_is_named_with_its_next_command(agent, cleanup, cause_fault, cause, words, command):
+    cause_fault(agent, cleanup)
+    expect_first(diagnose(agent), cause, words, command)
+
+
+def empty(case):
+    shutil.rmtree(case.dir / "member")
+
+
+DAMAGE = {
+    **{f"db {name}": (damage, "damaged", "db") for name, damage in DESTROYED_DB.items()},
+    **{name: (damage, "damaged", words) for name, (damage, words) in BAD_LOG.items()},
+    "bit flipped in a key": (lambda case: files.flip_in(case.db, KEY, 1), "damaged", "differs from its"),
+    "bit flipped in a value": (
+        lambda case: files.flip_in(case.db, KEY, len(KEY) + 12),
+        "damaged",
+        "differs from its",
+    ),
+    "empty directory": (empty, "data-gone", "is gone"),
+}
+
+
+@pytest.mark.parametrize(("damage", "cause", "words"), rows(DAMAGE, "bit flipped in a value"))
+def test_damage_is_found_with_the_daemon_down_and_left_as_it_is(agent, damage, cause, words):
+    case = Case(agent)
+    agent.stop()
+    damage(case)
+    before = case.fingerprint(), sorted(agent.base_dir.rglob("*"))
+    expect_first(diagnose(agent), cause, words, "etcd-agent repair")
+    assert (case.fingerprint(), sorted(agent.base_dir.rglob("*"))) == before
+
+
+BLEMISHES = {
+    "torn WAL tail": (HARMLESS["torn WAL tail"], "half a record"),
+    "WAL cut inside a record": (HARMLESS["WAL cut inside a record"], "half a record"),
+    "all snaps missing": (HARMLESS["all snaps missing"], "snapshots are missing"),
+    "newest snap corrupt": (
+        lambda case: files.flip(files.snaps_of(case.dir)[-1], 100),
+        "snapshot is damaged",
+    ),
+    "first meta page zeroed": (lambda case: files.overwrite(case.db, 0, bytes(files.PAGE)), "meta pages"),
+    "second meta page zeroed": (
+        lambda case: files.overwrite(case.db, files.PAGE, bytes(files.PAGE)),
+        "meta pages",
+    ),
+    "open mode": (lambda case: case.dir.chmod(0o755), "open to other users"),
+}
+
+
+@pytest.mark.parametrize(("damage", "words"), rows(BLEMISHES))
+def test_what_a_start_copes_with_is_only_a_warning(agent, damage, words):
+    # The other meta page may be from before the newest raft snapshot, and the db is then an old copy.
+    damage(Case(agent, raft_snapshots=words != "meta pages"))
+    found = finding(expect_healthy(agent), "blemish")
+    assert words in found["text"] and found["next"] == "etcd-agent start"
+
+
+@pytest.mark.slow
+def test_lost_quorum_is_named_before_and_after_a_restart(cleanup):
+    cluster = cleanup.enter_context(Cluster()).start()
+    survivor, *others = cluster.members
+    expect_healthy(survivor)
+    for member in others:
+        member.kill()
+    survivor.wait_state("degraded")
+    expect_first(diagnose(survivor), "no-quorum", "unreachable: b, c", "etcd-agent member list")
+
+    survivor.kill()
+    survivor.start(None)
+    wait_until(lambda: "quorum" in survivor.status()["reason"], "the lost quorum to be named")
+    expect_first(diagnose(survivor), "no-quorum", "quorum", "etcd-agent member list")

@@ -1,0 +1,92 @@
+"""`doctor` on a real volume that freezes, fills, fails and goes away, mostly with the daemon down."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import wait_until
+from support.diagnosis import diagnose, expect_first, expect_healthy, finding
+
+
+def freeze(host):
+    host.run("fsfreeze --freeze /opt/etcd")
+
+
+def freeze_stopped(host):
+    host.cli("stop")
+    freeze(host)
+
+
+def freeze_with_a_write_stuck(host):
+    freeze(host)
+    host.run("ETCDCTL_API=3 etcdctl --command-timeout=1s put stuck write", check=False)
+
+
+def fill(host):
+    host.run("fallocate --length $(( $(stat -f --format='%a * %S' /opt/etcd) - 1000000 )) /opt/etcd/filler")
+
+
+def fail_filesystem(host):
+    host.run("mount -o remount,errors=remount-ro /opt/etcd")
+    Path(f"/sys/fs/ext4/{Path(host.volumes[0].device).name}/trigger_fs_error").write_text("a test")
+
+
+def unmount_and_start(host):
+    host.cli("stop")
+    host.unmount()
+    host.cli("start", check=False)
+
+
+STALLED = ("disk-stalled", "no I/O", "fsfreeze --unfreeze /opt/etcd")
+FAULTS = {
+    "frozen_and_idle": (freeze, *STALLED),
+    "frozen_with_a_write_stuck": (freeze_with_a_write_stuck, *STALLED),
+    "frozen_and_stopped": (freeze_stopped, *STALLED),
+    "full": (fill, "disk-full", "free", "etcd-agent clean"),
+    "read_only_after_an_error": (fail_filesystem, "read-only", "read-only", "dmesg"),
+    "not_mounted": (unmount_and_start, "not-mounted", "is not mounted", "mount /opt/etcd"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_of_the_volume_is_named(container, name):
+    cause_fault, *expected = FAULTS[name]
+    container.mount()
+    container.start(data={"wait": "100ms"}).run("systemctl stop etcd-agent")
+    cause_fault(container)
+    # It returns only once doctor's pipes have closed, so a stuck child holds neither.
+    expect_first(diagnose(container), *expected)
+
+
+def test_a_stop_ends_the_examination_and_frees_the_volume(controller, cleanup):
+    host = controller
+    report = expect_healthy(host)
+    assert "p99" in next(check["text"] for check in report["checks"] if check["check"] == "fsync")
+
+    host.run("systemctl stop etcd-agent")
+    expect_first(diagnose(host, "--quick"), "daemon", "nothing probes", "systemctl enable --now")
+    text = host.cli("status").stdout
+    assert "/opt/etcd on /dev/loop" in text and " in use" in text
+
+    # The child opens the manifest as soon as it has declared itself, and a pipe in its place holds it there.
+    host.run("cd /opt/etcd; mv etcd-agent.json saved; mkfifo etcd-agent.json")
+    doctor = cleanup.enter_context(
+        subprocess.Popen(host.command(["etcd-agent", "doctor"]), stdout=subprocess.PIPE, text=True)
+    )
+    wait_until(lambda: host.succeeds("ls /run/etcd-agent/volume-users/$(pgrep -f 'examine-volum[e]')-*"))
+    host.run("mv /opt/etcd/saved /opt/etcd/etcd-agent.json; /etc/init.d/etcd stop")
+    host.unmount()
+    assert "a stop came during the examination" in doctor.communicate(timeout=120)[0]
+
+
+@pytest.mark.slow
+def test_the_bundle_has_etcds_journal_and_no_requests(controller):
+    controller.client.put("/SECRETkey", "SECRETvalue")
+    wait_until(lambda: "serving client traffic" in controller.journal("etcd"), "the journal")
+    report = controller.json("doctor", "--bundle")
+    assert finding(report, "known-bug")["result"] == "warning"
+    content = controller.out(["tar", "-xzOf", report["bundle"]])
+    assert "serving client traffic" in content and "ActiveState=active" in content
+    assert "SECRET" not in content
