@@ -43,7 +43,8 @@ Result<std::string> read_file(const Path& path, std::size_t limit) {
   while (const std::size_t count = TRY(during(path.native(), read_some(fd.get(), buffer)))) {
     content.append(buffer.data(), count);
     if (content.size() > limit) {
-      return fail("{} is larger than the limit of {}", path, format_size(limit));
+      return fail("{} is larger than the limit of {}. Check that it is the right file", path,
+                  format_size(limit));
     }
   }
   return content;

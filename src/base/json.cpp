@@ -35,14 +35,22 @@ std::string json_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+std::unexpected<Error> damaged_document(const Path& path, std::string_view problem) {
+  return std::unexpected(Error{fmt::format("{} is damaged: {}", path, problem), EBADMSG});
+}
+
 Result<std::optional<Json>> read_document(const Path& path, int format) {
   const auto text = TRY(read_if_present(path));
   if (!text) {
     return std::nullopt;
   }
-  Json document = TRY(during(path.native() + " is damaged", parse_json(*text)));
+  auto parsed = parse_json(*text);
+  if (!parsed) {
+    return damaged_document(path, parsed.error().message);
+  }
+  Json& document = *parsed;
   if (!document.contains("format") || !document["format"].is_number_integer()) {
-    return fail("{} is damaged: it has no format number", path);
+    return damaged_document(path, "it has no format number");
   }
   if (const int stored = document["format"]; stored > format) {
     return fail("{} has format {}, from a later etcd-agent. Upgrade etcd-agent on this host", path, stored);

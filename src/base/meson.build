@@ -1,5 +1,6 @@
 uses = [fmt, json, spdlog, systemd]
 sources = files(
+  'advice.cpp',
   'fd.cpp',
   'files.cpp',
   'json.cpp',

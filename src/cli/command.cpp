@@ -5,6 +5,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "etcd_agent/base/advice.hpp"
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/cli/cli.hpp"
 #include "etcd_agent/config/accepted.hpp"
@@ -129,7 +130,7 @@ int Commands::run(int argc, char** argv) {
   const Result<> result = named ? actions_.at(&chosen_command(app_))(invocation_) : named;
   Invocation::progress("");
   if (!result) {
-    std::cerr << result.error().message << '\n';
+    std::cerr << with_advice(result.error()) << '\n';
     return std::max(invocation_.exit_code, EXIT_FAILURE);
   }
   return invocation_.exit_code;

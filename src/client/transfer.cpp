@@ -225,7 +225,9 @@ CallError Transfer::explain(CURLcode code) const {
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_CONNECT:
-      return {Failure::unreachable, fmt::format("cannot connect to {}: {}", peer_, curl_easy_strerror(code))};
+      lost.message = fmt::format("cannot connect to {}: {}", peer_, curl_easy_strerror(code));
+      lost.could_not_connect = true;
+      return lost;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CERTPROBLEM:
     case CURLE_SSL_CIPHER:

@@ -50,7 +50,8 @@ Result<> accept(const Config& config) {
 }
 
 Result<Config> load_accepted(const Path& state_dir) {
-  auto accepted = TRY(load_document<Accepted>(accepted_path(state_dir), accepted_format));
+  auto accepted = TRY(if_damaged("Run `etcd-agent reload`",
+                                 load_document<Accepted>(accepted_path(state_dir), accepted_format)));
   if (!accepted) {
     return fail("this host has accepted no configuration yet. Run `etcd-agent install`");
   }

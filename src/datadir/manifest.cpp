@@ -31,10 +31,10 @@ Identity new_identity() {
 Path manifest_path(const Path& base_dir) { return base_dir / "etcd-agent.json"; }
 
 Result<std::optional<Manifest>> read_manifest(const Path& base_dir) {
-  auto manifest = TRY(load_document<Manifest>(manifest_path(base_dir), manifest_format));
+  constexpr std::string_view advice = "Move it away, and the data beside it is adopted anew";
+  auto manifest = TRY(if_damaged(advice, load_document<Manifest>(manifest_path(base_dir), manifest_format)));
   if (manifest && (manifest->live.empty() || manifest->identity.uuid.empty())) {
-    return fail("{} is damaged: it names no database. Move it away, and the data beside it is adopted anew",
-                manifest_path(base_dir));
+    return fail("{} is damaged: it names no database. {}", manifest_path(base_dir), advice);
   }
   return manifest;
 }

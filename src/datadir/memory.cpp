@@ -10,13 +10,16 @@ constexpr int memory_format = 1;
 constexpr std::string_view memory_name = "host.json";
 
 Result<HostMemory> read_memory(const Path& state_dir) {
-  return TRY(load_document<HostMemory>(state_dir / memory_name, memory_format)).value_or(HostMemory{});
+  return TRY(if_damaged("Move it away", load_document<HostMemory>(state_dir / memory_name, memory_format)))
+      .value_or(HostMemory{});
 }
 
 Result<> update_memory(const Path& state_dir, const std::function<void(HostMemory&)>& change) {
   TRY(make_directories(state_dir));
   const Fd lock = TRY(lock_directory(state_dir, now() + 30s));
-  HostMemory memory = TRY(read_memory(state_dir));
+  // Nothing else would ever mend a damaged file, and all in it is learnt again from the next start.
+  const auto stored = read_memory(state_dir);
+  HostMemory memory = !stored && stored.error().number == EBADMSG ? HostMemory{} : TRY(stored);
   const Json before = memory;
   change(memory);
   return Json(memory) == before

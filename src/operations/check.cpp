@@ -34,6 +34,11 @@ Result<Checked> check_configuration(const config::Config& config) {
   if (!config.agent.group.empty()) {
     TRY(during(config.where("agent.group"), host::find_group(config.agent.group)));
   }
+  if (const auto configured = datadir::inspect_binary(config.etcd.binary, config.site.state_dir);
+      !configured) {
+    checked.warnings.push_back(fmt::format("{}: {}. Starts use {} instead", config.where("etcd.binary"),
+                                           configured.error().message, checked.binary.path));
+  }
   if (const auto account = datadir::etcd_account(config); !account) {
     checked.warnings.push_back(account.error().message);
   }

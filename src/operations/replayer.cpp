@@ -83,7 +83,7 @@ Result<std::optional<Replayed>> Replayer::replay_furthest() {
     const auto replayed = replay_on(base);
     if (!replayed) {
       // These say nothing about the base, and a worse way must not be chosen because of them.
-      if (replayed.error().number != 0 && !store::is_damage(replayed.error())) {
+      if (store::is_hosts_fault(replayed.error())) {
         return std::unexpected(replayed.error());
       }
       rejected_.push_back(fmt::format("Starting from {} failed: {}", base.name, replayed.error().message));

@@ -51,7 +51,7 @@ class Rebuilder {
     report_("reading the last writes");
     const auto present = copy_present();
     // A full disk or an I/O error says nothing about the data, and is no reason to settle for less.
-    if (!present && present.error().number != 0 && !store::is_damage(present.error())) {
+    if (!present && store::is_hosts_fault(present.error())) {
       return std::unexpected(present.error());
     }
     TRY(check_member_count(members_));

@@ -63,6 +63,9 @@ Result<T> convert_json(const Json& value) {
 Result<std::optional<Json>> read_document(const Path& path, int format);
 Result<> save_document(const Path& path, int format, Json document, const FileOptions& options = {});
 
+// Its number is EBADMSG.
+[[nodiscard]] std::unexpected<Error> damaged_document(const Path& path, std::string_view problem);
+
 // Empty if the file is missing.
 template <class T>
 Result<std::optional<T>> load_document(const Path& path, int format) {
@@ -70,7 +73,20 @@ Result<std::optional<T>> load_document(const Path& path, int format) {
   if (!document) {
     return std::nullopt;
   }
-  return TRY(during(path.native() + " is damaged", convert_json<T>(*document)));
+  auto converted = convert_json<T>(*document);
+  if (!converted) {
+    return damaged_document(path, converted.error().message);
+  }
+  return *std::move(converted);
+}
+
+// Adds the next step to the error of a damaged document.
+template <class T>
+Result<T> if_damaged(std::string_view advice, Result<T> loaded) {
+  if (!loaded && loaded.error().number == EBADMSG) {
+    loaded.error().message += fmt::format(". {}", advice);
+  }
+  return loaded;
 }
 
 }  // namespace etcd_agent

@@ -24,10 +24,13 @@ enum class Failure : std::uint8_t {
   cancelled,  // by our own Cancellation
 };
 
-// Is an Error, so TRY passes it on from a function that returns Result.
+// Is an Error, so TRY passes it on from a function that returns Result. Its number is ECOMM if etcd was away.
 struct CallError : Error {
-  CallError(Failure failure, std::string text) : Error{std::move(text)}, kind(failure) {}
+  CallError(Failure failure, std::string text)
+      : Error{std::move(text), failure == Failure::silent || failure == Failure::unreachable ? ECOMM : 0},
+        kind(failure) {}
   Failure kind;
+  bool could_not_connect = false;
 };
 
 template <class T = void>

@@ -11,5 +11,9 @@ template <class... Args>
 }
 
 [[nodiscard]] inline bool is_damage(const Error& error) { return error.number == EBADMSG; }
+// Such as a full disk, which says nothing of the data. An etcd that dies on the data is not the host's fault.
+[[nodiscard]] inline bool is_hosts_fault(const Error& error) {
+  return error.number != 0 && error.number != ECOMM && !is_damage(error);
+}
 
 }  // namespace etcd_agent::store
