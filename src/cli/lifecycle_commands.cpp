@@ -4,6 +4,7 @@
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
+#include "etcd_agent/control/operation.hpp"
 #include "etcd_agent/control/socket.hpp"
 #include "etcd_agent/daemon/daemon.hpp"
 #include "etcd_agent/operations/install.hpp"
@@ -47,6 +48,12 @@ Result<> reload(const Invocation& invocation) {
   return {};
 }
 
+// The operation's end is all of its work.
+Result<> end_maintenance(const Invocation& invocation) {
+  TRY(control::Operation::begin(TRY(invocation.config()), "hand-back to the HA manager"));
+  return {};
+}
+
 Result<> run_daemon(Invocation& invocation) {
   std::error_code ignored;
   auto ran = daemon::run(std::filesystem::absolute(invocation.config_file, ignored), invocation.instance);
@@ -85,6 +92,8 @@ void add_lifecycle_commands(Commands& commands) {
   add_change(commands, "pause", "Suspend automatic restarts and upkeep; etcd goes on serving",
              "automatic actions are paused until `etcd-agent resume`", set_paused(true));
   add_change(commands, "resume", "End a pause", "automatic actions are resumed", set_paused(false));
+  commands.add("end-maintenance", "Run restart.after_maintenance if it is due", {.hidden = true},
+               end_maintenance);
   commands.add("run", "Run the daemon in the foreground", {}, run_daemon);
 }
 

@@ -27,12 +27,25 @@ std::unexpected<Error> still_there(std::string_view what, host::ProcessId proces
               on_disk ? "resume the volume's I/O, or fence this host" : "stop again, or fence this host");
 }
 
-Result<> stop_unit(const std::string& unit, Instant deadline) {
+std::unexpected<Error> started_again(const Goal& goal) {
+  return fail("{} started etcd again during the stop. Stop again", name_of(goal.by));
+}
+
+// Once a later start has taken the unit over, its processes are no longer this stop's to wait for or to kill.
+Result<> check_not_overtaken(const Runtime& runtime, const Goal& at_first) {
+  const Records records = runtime.read();
+  return records.wanted() && records.goal.serial != at_first.serial ? started_again(records.goal)
+                                                                    : Result<>();
+}
+
+Result<> stop_unit(const Runtime& runtime, const Goal& goal, Instant deadline) {
+  const std::string& unit = runtime.site().etcd_unit;
   Systemd systemd = TRY(Systemd::connect(deadline));
   if (const auto ran = systemd.run(Systemd::Job::stop, unit); !ran) {
     return ran.error().number == ENOENT ? Result<>() : ran;
   }
   while (TRY(systemd.has_processes(unit))) {
+    TRY(check_not_overtaken(runtime, goal));
     if (now() + 20ms >= deadline) {
       return fail("{} still has processes. The volume may be in use; fence this host", unit);
     }
@@ -42,10 +55,12 @@ Result<> stop_unit(const std::string& unit, Instant deadline) {
 }
 
 Result<> end_everything(const Runtime& runtime, Instant deadline) {
-  const Launch launch = runtime.read().launch;
+  const Records before = runtime.read();
+  const Launch& launch = before.launch;
   const auto users_ended = end_volume_users(runtime, std::min(deadline, now() + 100ms));
-  const auto unit_ended = under_systemd(runtime) ? stop_unit(runtime.site().etcd_unit, deadline)
+  const auto unit_ended = under_systemd(runtime) ? stop_unit(runtime, before.goal, deadline)
                                                  : end_launched(runtime, launch.process, 1s);
+  TRY(check_not_overtaken(runtime, before.goal));
   if (!host::end_process(launch.process, grace_of(launch), deadline)) {
     return still_there("etcd", launch.process);
   }
@@ -58,7 +73,7 @@ Result<> outcome_of_start(const Records& records) {
     return fail("{}", records.launch.note);
   }
   if (!records.wanted()) {
-    return fail("{} stopped etcd before it served", name_of(records.goal.by));
+    return fail("{} stopped etcd before it served. See `etcd-agent events`", name_of(records.goal.by));
   }
   if (!records.serving()) {
     return fail_with(ETIME, "etcd does not serve yet ({}). Follow it with `etcd-agent status`",
@@ -94,8 +109,7 @@ void let_systemd_catch_up(const Runtime& runtime, Instant deadline) {
   }
 }
 
-Result<> start_for_manager(const Runtime& runtime, Instant deadline) {
-  TRY(ask_for_start(runtime, Asker::manager, deadline));
+Result<> await_start_for_manager(const Runtime& runtime, Instant deadline) {
   if (runtime.read().held()) {
     return {};
   }
@@ -107,6 +121,19 @@ Result<> start_for_manager(const Runtime& runtime, Instant deadline) {
   // Only serving and maintenance save a start from being withdrawn.
   const bool accepted = records.wanted() && !records.goal.deadline && records.launch.phase != Phase::refused;
   return accepted ? Result<>() : outcome_of_start(records);
+}
+
+// Waits for the start that `asked` has set going.
+Result<> see_start_through(const Runtime& runtime, Asker by, Instant deadline, const Result<>& asked) {
+  const auto await = by == Asker::manager ? await_start_for_manager : await_serving;
+  Result<> started = asked ? await(runtime, deadline) : asked;
+  if (!started && by == Asker::manager) {  // so that nothing starts later on a host that it has given up
+    TRY(runtime.update([&](Records& records) { want_stop(records, by); }));
+  }
+  if (asked && !runtime.read().held() && now() < deadline) {
+    let_systemd_catch_up(runtime, deadline);
+  }
+  return started;
 }
 
 }  // namespace
@@ -140,7 +167,9 @@ Result<> ask_for_start(const Runtime& runtime, Asker by, Instant deadline) {
     const bool overruled = by == Asker::role && (current.goal.want == policy::Goal::stop ||
                                                  (current.wanted() && current.goal.by != Asker::role));
     if (!overruled && !(current.wanted() && current.serving())) {
-      want_run(current, by, by == Asker::manager && !current.held() ? std::optional(deadline) : std::nullopt);
+      // Only the hook after a start lifts a deadline, and it does not run again for an etcd that serves.
+      const bool is_timed = by == Asker::manager && !current.held() && !current.serving();
+      want_run(current, by, is_timed ? std::optional(deadline) : std::nullopt);
     }
   }));
   if (!under_systemd(runtime) || !records.wanted()) {
@@ -174,24 +203,12 @@ Result<> wait_until_serving(const Runtime& runtime, Instant deadline) {
 }
 
 Result<> start(const Runtime& runtime, Asker by, Instant deadline) {
-  // Let a launch that has just refused leave first.
+  // Let a launch that has just refused, or an etcd that is being stopped, leave first.
   TRY(runtime.wait_until(std::min(deadline, now() + 1s), [](const Records& records) {
-    return !records.alive || records.launch.phase != Phase::refused;
+    return !records.alive ||
+           (records.launch.phase != Phase::refused && records.goal.want != policy::Goal::stop);
   }));
-  Result<> started;
-  if (by == Asker::manager) {
-    started = start_for_manager(runtime, deadline);
-    if (!started) {  // so that nothing starts later on a host that the manager has given up
-      TRY(runtime.update([&](Records& records) { want_stop(records, by); }));
-    }
-  } else {
-    TRY(ask_for_start(runtime, by, deadline));
-    started = await_serving(runtime, deadline);
-  }
-  if (!runtime.read().held() && now() < deadline) {
-    let_systemd_catch_up(runtime, deadline);
-  }
-  return started;
+  return see_start_through(runtime, by, deadline, ask_for_start(runtime, by, deadline));
 }
 
 Result<> end_volume_users(const Runtime& runtime, Instant deadline) {
@@ -220,18 +237,23 @@ Result<> stop(const Runtime& runtime, Asker by, Instant deadline) {
     }
   });
   TRY(ended);
-  if (noted && records && records->wanted()) {
-    return fail("{} started etcd again during the stop", name_of(records->goal.by));
-  }
-  return {};
+  return noted && records && records->wanted() ? started_again(records->goal) : Result<>();
+}
+
+bool is_overdue(const Goal& goal) { return goal.deadline.value_or(never) <= now(); }
+
+std::string reason_for_withdrawal(const Launch& launch) {
+  return fmt::format(
+      "the start missed the HA manager's deadline and was withdrawn ({}). Run `etcd-agent doctor`, or raise "
+      "the manager's timeout",
+      launch.note);
 }
 
 Result<> withdraw_start(const Runtime& runtime, Instant deadline) {
   std::optional<std::string> reason;
   TRY(runtime.update([&](Records& records) {
-    if (records.wanted() && records.goal.deadline && *records.goal.deadline <= now()) {
-      reason = fmt::format("the start missed the HA manager's deadline and was withdrawn: {}",
-                           records.launch.note);
+    if (is_overdue(records.goal)) {
+      reason = reason_for_withdrawal(records.launch);
       want_stop(records, Asker::manager);
       enter(records.launch, Phase::refused, *reason);
     }
@@ -269,13 +291,14 @@ Result<> restart(const Runtime& runtime, Asker by, Instant deadline) {
   if (!records.wanted() || !records.etcd_runs()) {
     return start(runtime, by, deadline);
   }
-  TRY(end_etcd(
-      runtime,
-      {records.launch.process, policy::Cause::planned, fmt::format("{} asked for a restart", name_of(by))},
-      deadline));
-  TRY(await_serving(runtime, deadline));
-  let_systemd_catch_up(runtime, deadline);
-  return {};
+  if (by == Asker::manager) {
+    TRY(runtime.update([&](Records& current) {
+      current.goal.deadline = current.wanted() && !current.held() ? deadline : current.goal.deadline;
+    }));
+  }
+  const Ending ending{records.launch.process, policy::Cause::planned,
+                      fmt::format("{} asked for a restart", name_of(by))};
+  return see_start_through(runtime, by, deadline, end_etcd(runtime, ending, deadline));
 }
 
 }  // namespace etcd_agent::control

@@ -13,12 +13,25 @@ namespace {
 
 constexpr Duration time_for_a_step = 60s;
 
+Result<> run_hook(std::string_view key, const Strings& command) {
+  if (!command.empty()) {
+    TRY(during(fmt::format("restart.{} failed", key),
+               host::output_of({.arguments = command}, time_for_a_step)));
+  }
+  return {};
+}
+
 // Then the manager's own start is under way, and that launch goes on only when this process has ended.
 bool is_run_by_launch(const Records& records) {
   return records.alive && records.launch.process.pid == ::getppid();
 }
 
+// Beyond a reboot, as the manager's own state is.
+Path held_off_marker(const config::Site& site) { return site.state_dir / "manager-held-off"; }
+
 }  // namespace
+
+bool is_manager_held_off(const config::Site& site) { return is_present(held_off_marker(site)); }
 
 Operation::Operation(const config::Config& config, std::string name, Fd lock)
     : runtime_(config.site),
@@ -49,9 +62,9 @@ Operation::~Operation() {
     return;
   }
   log::if_failed(remove_operation_record(runtime_));
-  if (manager_told_) {
+  if (is_manager_held_off(runtime_.site()) && !is_run_by_launch(runtime_.read())) {
     log::if_failed(wait_until_serving(runtime_, now() + time_for_a_step));
-    tell_manager_it_is_over();
+    log::if_failed(let_manager_go_on());
   }
 }
 
@@ -74,11 +87,7 @@ Result<> Operation::expect_pause(bool expected) {
 
 Result<> Operation::take_etcd_down() {
   if (runtime_.read().etcd_runs() && !manager_told_) {
-    if (!before_maintenance_.empty()) {
-      TRY(during("restart.before_maintenance failed",
-                 host::output_of({.arguments = before_maintenance_}, time_for_a_step)));
-    }
-    manager_told_ = !after_maintenance_.empty() || !before_maintenance_.empty();
+    TRY(hold_manager_off());
   }
   record_.holds_etcd = true;
   TRY(publish());
@@ -116,15 +125,26 @@ Result<> Operation::bring_etcd_back(Duration timeout) {
     return wanted && launch.phase == policy::Phase::refused ? fail("{}", launch.note) : Result<>();
   }
   TRY(await_serving(runtime_, now() + timeout));
-  tell_manager_it_is_over();
+  log::if_failed(let_manager_go_on());
   return {};
 }
 
-void Operation::tell_manager_it_is_over() {
-  if (std::exchange(manager_told_, false) && !after_maintenance_.empty()) {
-    log::if_failed(during("restart.after_maintenance failed",
-                          host::output_of({.arguments = after_maintenance_}, time_for_a_step)));
+Result<> Operation::hold_manager_off() {
+  if (!after_maintenance_.empty()) {
+    TRY(write_atomically(held_off_marker(runtime_.site()), "", {.mode = 0644}));
   }
+  TRY(run_hook("before_maintenance", before_maintenance_));
+  manager_told_ = true;
+  return {};
+}
+
+Result<> Operation::let_manager_go_on() {
+  manager_told_ = false;
+  if (!is_manager_held_off(runtime_.site())) {
+    return {};
+  }
+  TRY(run_hook("after_maintenance", after_maintenance_));
+  return remove_file(held_off_marker(runtime_.site()));
 }
 
 }  // namespace etcd_agent::control

@@ -1,5 +1,5 @@
 // Keeps backups going while etcd serves here: capture in threads, and everything heavy in a child.
-#include "backup_duty.hpp"
+#include "duties.hpp"
 
 #include "etcd_agent/backup/keeper.hpp"
 #include "etcd_agent/base/json.hpp"

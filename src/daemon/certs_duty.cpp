@@ -1,4 +1,4 @@
-#include "certs_duty.hpp"
+#include "duties.hpp"
 
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/units.hpp"

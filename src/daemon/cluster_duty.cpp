@@ -1,5 +1,5 @@
 // Follows the cluster while this host's member runs, and looks after that member's own entry in it.
-#include "cluster_duty.hpp"
+#include "duties.hpp"
 
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/log.hpp"

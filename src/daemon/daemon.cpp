@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "control_server.hpp"
+#include "duties.hpp"
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/lifecycle.hpp"

@@ -1,4 +1,4 @@
-#include "drbd_duty.hpp"
+#include "duties.hpp"
 
 #include <unistd.h>
 

@@ -1,24 +1,14 @@
-#include "backup_duty.hpp"
-#include "certs_duty.hpp"
-#include "cluster_duty.hpp"
-#include "drbd_duty.hpp"
-#include "duty.hpp"
-#include "hooks_duty.hpp"
-#include "http_duty.hpp"
-#include "offsite_duty.hpp"
-#include "ready_duty.hpp"
-#include "space_duty.hpp"
-#include "upgrade_duty.hpp"
-#include "verify_duty.hpp"
+#include "duties.hpp"
 
 namespace etcd_agent::daemon {
 
-Duties make_duties([[maybe_unused]] Agent& agent) {
+Duties make_duties(Agent& agent) {
   Duties duties;
   duties.push_back(make_cluster_duty(agent));  // first, since it says who takes the backups
   duties.push_back(make_backup_duty(agent));
   duties.push_back(make_space_duty(agent));
   duties.push_back(make_upgrade_duty(agent));
+  duties.push_back(make_maintenance_duty(agent));
   duties.push_back(make_verify_duty(agent));
   duties.push_back(make_drbd_duty(agent));
   duties.push_back(make_offsite_duty(agent));

@@ -77,7 +77,4 @@ class Duty {
   }
 };
 
-using Duties = std::vector<std::unique_ptr<Duty>>;
-Duties make_duties(Agent& agent);
-
 }  // namespace etcd_agent::daemon

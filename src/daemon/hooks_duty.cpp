@@ -1,4 +1,4 @@
-#include "hooks_duty.hpp"
+#include "duties.hpp"
 
 #include <deque>
 

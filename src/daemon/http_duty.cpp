@@ -1,5 +1,5 @@
 // Keeps the HTTP server listening as configured, and routes its requests.
-#include "http_duty.hpp"
+#include "duties.hpp"
 
 #include "etcd_agent/base/json.hpp"
 #include "gardener_api.hpp"

@@ -14,6 +14,7 @@ sources = files(
   'hooks_duty.cpp',
   'http_duty.cpp',
   'loop.cpp',
+  'maintenance_duty.cpp',
   'metrics.cpp',
   'offsite_duty.cpp',
   'probe.cpp',

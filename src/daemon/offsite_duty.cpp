@@ -1,6 +1,6 @@
 // Keeps backup.remote up to date by running `etcd-agent backup mirror` when the repository has changed. It
 // pays no heed to etcd's state: a host that has just become the standby still has its last changes to send.
-#include "offsite_duty.hpp"
+#include "duties.hpp"
 
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/log.hpp"

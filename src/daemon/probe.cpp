@@ -6,7 +6,7 @@
 #include "etcd_agent/client/http.hpp"
 #include "etcd_agent/cluster/survey.hpp"
 #include "etcd_agent/daemon/daemon.hpp"
-#include "etcd_agent/host/changes.hpp"
+#include "etcd_agent/host/addresses.hpp"
 #include "etcd_agent/host/child.hpp"
 #include "etcd_agent/operations/trust.hpp"
 
@@ -73,7 +73,7 @@ ProbeResult Probe::run(ProbeKind kind, const config::Probe& rules) {
   }
   // Once it has served, a member reads without a quorum, so a silence there is its own.
   if (is_member_ && result.answer != ProbeResult::Answer::good &&
-      (!has_served_ || kind == ProbeKind::readiness)) {
+      result.answer != ProbeResult::Answer::leaving && (!has_served_ || kind == ProbeKind::readiness)) {
     blame_cluster(kind, result);
   }
   return result;
@@ -165,9 +165,17 @@ ProbeResult Probe::interpret(const client::CallError& error) const {
     default:
       break;
   }
-  if (const auto url = parse_url(endpoint_.url);
-      url && url->is_address() && !host::can_listen_on(url->host)) {
-    return impaired(fmt::format("the address {} has left this host. Bring it back", url->host));
+  const Url url = parse_url(endpoint_.url).value_or(Url{});
+  const host::Port port = host::look_at_port(url.host, url.port);
+  if (port == host::Port::address_away) {
+    return impaired(fmt::format("the address {} has left this host. Bring it back", url.host));
+  }
+  if (port == host::Port::closed && has_served_) {
+    return {.answer = ProbeResult::Answer::leaving};
+  }
+  // The kernel takes connections even for a hung etcd.
+  if (port == host::Port::listening && has_served_ && error.could_not_connect) {
+    return impaired(fmt::format("etcd listens, but the probe {}. Check the firewall", error.message));
   }
   return silent(error.kind == client::Failure::unreachable ? error.message : "");
 }

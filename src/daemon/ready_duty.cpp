@@ -1,4 +1,4 @@
-#include "ready_duty.hpp"
+#include "duties.hpp"
 
 #include "courier.hpp"
 #include "etcd_agent/base/json.hpp"

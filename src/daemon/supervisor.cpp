@@ -2,6 +2,8 @@
 
 #include <systemd/sd-daemon.h>
 
+#include <csignal>
+
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
@@ -23,6 +25,21 @@ Result<> accept_stop(const control::Runtime& runtime, const control::Goal& goal)
     }
   }));
   return {};
+}
+
+// Also for a planned end whose author was killed before its own SIGKILL. A crash closes the port too, and
+// must keep its cause.
+void hasten_exit(const control::Runtime& runtime, const control::Launch& launch) {
+  const Fd process = host::open_process(launch.process);
+  if (!process || wait_readable(process.get(), now() + launch.started->stop_grace) ||
+      host::is_exiting(launch.process.pid)) {
+    return;
+  }
+  if (runtime.ending().value_or(control::Ending{}).process != launch.process) {
+    log::if_failed(
+        runtime.announce({launch.process, policy::Cause::clean_exit, "etcd was told from outside to end"}));
+  }
+  host::send_signal(launch.process, SIGKILL);
 }
 
 }  // namespace
@@ -118,6 +135,9 @@ void Supervisor::carry_out(policy::Effect effect) {
         log::if_failed(control::end_etcd(
             runtime, {situation.records.launch.process, policy::Cause::hang, situation.status.reason},
             deadline));
+        break;
+      case policy::Effect::hasten_exit:
+        hasten_exit(runtime, situation.records.launch);
         break;
       case policy::Effect::look_at_unit:
         if (runtime.site().runner == config::Runner::systemd && control::is_runner_idle(runtime, deadline)) {

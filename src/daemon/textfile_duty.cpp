@@ -1,6 +1,6 @@
 // Writes the metrics for the node exporter's text file collector.
+#include "duties.hpp"
 #include "etcd_agent/base/json.hpp"
-#include "http_duty.hpp"
 #include "metrics.hpp"
 #include "worker.hpp"
 

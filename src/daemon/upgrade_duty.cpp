@@ -1,4 +1,4 @@
-#include "upgrade_duty.hpp"
+#include "duties.hpp"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "verify_duty.hpp"
+#include "duties.hpp"
 
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/log.hpp"

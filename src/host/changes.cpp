@@ -1,14 +1,11 @@
 #include "etcd_agent/host/changes.hpp"
 
 #include <linux/rtnetlink.h>
-#include <netdb.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
 #include <sys/socket.h>
 
 #include <array>
-
-#include "etcd_agent/base/handle.hpp"
 
 namespace etcd_agent::host {
 
@@ -57,17 +54,6 @@ bool Changes::wait(Instant deadline) const {
   const bool changed = TEMP_FAILURE_RETRY(::epoll_wait(fd(), &event, 1, poll_timeout(deadline))) > 0;
   clear();
   return changed;
-}
-
-bool can_listen_on(const std::string& address) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_DGRAM};
-  addrinfo* found = nullptr;
-  if (::getaddrinfo(address.c_str(), nullptr, &hints, &found) != 0) {
-    return false;
-  }
-  const Handle<addrinfo, freeaddrinfo> owner(found);
-  const Fd socket(::socket(found->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  return socket && ::bind(socket.get(), found->ai_addr, found->ai_addrlen) == 0;
 }
 
 }  // namespace etcd_agent::host

@@ -1,6 +1,7 @@
 uses = [module['base'], boost, mount, systemd, threads]
 sources = files(
   'account.cpp',
+  'addresses.cpp',
   'changes.cpp',
   'child.cpp',
   'drbd.cpp',

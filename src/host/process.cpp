@@ -16,6 +16,7 @@ namespace {
 struct Stat {
   char state = '?';
   std::int64_t parent = 0;
+  std::int64_t flags = 0;
   std::int64_t cpu_ticks = 0;
   std::uint64_t started = 0;
 };
@@ -30,6 +31,7 @@ std::optional<Stat> read_stat(const Path& task) {
   }
   return Stat{.state = fields[0][0],
               .parent = field(4),
+              .flags = field(9),
               .cpu_ticks = field(14) + field(15),
               .started = static_cast<std::uint64_t>(field(22))};
 }
@@ -60,6 +62,12 @@ Fd open_process(ProcessId process) {
 }
 
 bool is_alive(ProcessId process) { return static_cast<bool>(open_process(process)); }
+
+bool is_exiting(pid_t pid) {
+  constexpr std::int64_t pf_exiting = 4;
+  const auto stat = read_stat(proc_dir(pid));
+  return !stat || (stat->flags & pf_exiting) != 0;
+}
 
 void send_signal(ProcessId process, int number) { signal_through(open_process(process), number); }
 

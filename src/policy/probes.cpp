@@ -30,6 +30,9 @@ struct Reading {
 std::optional<Verdict> judge_streak(const Reading& reading, Duration stall_after, std::string_view pause,
                                     Instant now) {
   const Streak& streak = reading.streak;
+  if (streak.failures > 0 && streak.last_failure.answer == Answer::leaving) {
+    return Verdict{.status = {State::stopping, "etcd has closed its port, and is shutting down"}};
+  }
   if (streak.failures < reading.threshold) {
     return std::nullopt;
   }
@@ -115,6 +118,9 @@ Verdict judge(const Health& health, const config::Probes& rules, std::string_vie
   Instant changes_at = never;
   for (const Reading& reading : readings) {
     if (const auto verdict = judge_streak(reading, rules.stall_after, pause, now)) {
+      if (verdict->status.state == State::stopping) {
+        return *verdict;
+      }
       changes_at = std::min(changes_at, verdict->changes_at);
       worst = verdict->status.state > worst.status.state ? *verdict : worst;
     }

@@ -79,12 +79,29 @@ Status while_absent(Step& out, Instant now) {
   return {State::starting, ended ? state.facts.note : "etcd is about to start"};
 }
 
+// Does `effect` once, and says whether etcd has outlived it by more than `patience`.
+bool outlives(Step& out, Effect effect, Duration patience, Instant now) {
+  Supervision& state = out.next;
+  if (!std::exchange(state.killed, true)) {
+    state.killed_at = now;
+    out.effects.push_back(effect);
+  }
+  const Instant overdue = state.killed_at + patience;
+  out.wake = now < overdue ? std::min(out.wake, overdue) : out.wake;
+  return now >= overdue;
+}
+
 Status while_running(Step& out, const config::Config& config, Instant now) {
   Supervision& state = out.next;
   const Facts& facts = state.facts;
   const Verdict verdict =
       judge(state.health, config.probes, facts.operation_pauses_etcd ? facts.operation : "", now);
   out.wake = std::min(out.wake, verdict.changes_at);
+  // It would linger for seconds over its watches, refusing every client.
+  if (verdict.status.state == State::stopping && !facts.paused &&
+      outlives(out, Effect::hasten_exit, config.service.stop_grace + config.probes.stall_after, now)) {
+    return {State::failed, "etcd has closed its port, and SIGKILL does not end it. Fail over or reboot"};
+  }
   if (!verdict.hung) {
     const bool unannounced = facts.phase == Phase::starting && verdict.status.state == State::running;
     return unannounced ? Status{State::starting, "etcd is starting"} : verdict.status;
@@ -94,15 +111,9 @@ Status while_running(Step& out, const config::Config& config, Instant now) {
   if (objection) {
     return {State::failed, fmt::format("{}, and {}", verdict.status.reason, *objection)};
   }
-  if (!std::exchange(state.killed, true)) {
-    state.killed_at = now;
-    out.effects.push_back(Effect::kill_hung);
-  }
-  const Instant overdue = state.killed_at + config.probes.hang_after;
-  if (now >= overdue) {
+  if (outlives(out, Effect::kill_hung, config.probes.hang_after, now)) {
     return {State::failed, "etcd is hung, and SIGKILL does not end it. Fail over or reboot"};
   }
-  out.wake = std::min(out.wake, overdue);
   return {State::starting, verdict.status.reason};
 }
 

@@ -15,7 +15,8 @@ class ErrorFinder {
  public:
   // True once it has the fatal line.
   bool take(std::string_view line) {
-    for (const std::string_view start : {"panic: ", "fatal error: ", "flag provided but", "invalid value "}) {
+    for (const std::string_view start :
+         {"panic: ", "fatal error: ", "SIG", "flag provided but", "invalid value "}) {
       if (line.starts_with(start)) {
         found = line;
         return true;

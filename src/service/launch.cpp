@@ -1,8 +1,11 @@
 // The way to a start: whose start it is, what it waits for, and how it is refused.
+#include "etcd_agent/base/advice.hpp"
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/base/units.hpp"
 #include "etcd_agent/control/events.hpp"
+#include "etcd_agent/control/lifecycle.hpp"
 #include "etcd_agent/datadir/layout.hpp"
+#include "etcd_agent/host/addresses.hpp"
 #include "etcd_agent/host/changes.hpp"
 #include "etcd_agent/host/child.hpp"
 #include "preparation.hpp"
@@ -211,6 +214,10 @@ class Launcher {
 
   // Comes back without an error if an operation has taken hold since the checks began.
   Result<> commit_and_exec(const config::Config& config, const Ready& ready) {
+    // The manager's helper and the daemon withdraw a late start, but both may be gone.
+    if (const Records records = runtime_.read(); control::is_overdue(records.goal)) {
+      return fail("{}", control::reason_for_withdrawal(records.launch));
+    }
     const Records records = TRY(runtime_.update([&](Records& current) {
       if (current.wanted() && !current.held()) {
         current.launch.started = ready.started;
@@ -260,7 +267,7 @@ class Launcher {
 
 Error launch(const control::Runtime& runtime) {
   Launcher launcher(runtime);
-  Error refusal = launcher.become_etcd().error();
+  Error refusal{with_advice(launcher.become_etcd().error())};
   launcher.record_refusal(refusal.message);
   return refusal;
 }

@@ -47,7 +47,8 @@ control::Ending explain_end(const control::Runtime& runtime, const control::Laun
     return {.cause = orderly ? Cause::clean_exit : Cause::crash,
             .reason = fmt::format("etcd was killed by SIG{}", status)};
   }
-  const std::string said = status != "0" && launch.started ? last_words(*launch.started) : "";
+  const bool was_etcd = launch.started && launch.phase != policy::Phase::refused;
+  const std::string said = status != "0" && was_etcd ? last_words(*launch.started) : "";
   return {.cause = status == "0" ? Cause::clean_exit : Cause::crash,
           .reason = fmt::format("etcd exited with code {}{}", status, said.empty() ? "" : ": " + said)};
 }
@@ -55,7 +56,8 @@ control::Ending explain_end(const control::Runtime& runtime, const control::Laun
 }  // namespace
 
 Result<> on_started(const control::Runtime& runtime) {
-  const control::Launch launch = runtime.read().launch;
+  const control::Records before = runtime.read();
+  const control::Launch& launch = before.launch;
   Result<> remembered;
   if (const auto& started = launch.started) {
     remembered = datadir::note_served(runtime.site().state_dir, started->base_dir,
@@ -64,6 +66,9 @@ Result<> on_started(const control::Runtime& runtime) {
     if (const auto config = config::load_accepted(runtime.site().state_dir)) {
       log::if_failed(datadir::keep_binary(*config, {started->binary, started->version}));
     }
+  }
+  if (control::is_overdue(before.goal)) {
+    return control::withdraw_start(runtime, now() + 5s);
   }
   TRY(runtime.update([&](control::Records& records) {
     if (records.launch.process == launch.process && records.launch.phase == policy::Phase::starting) {

@@ -40,6 +40,33 @@ def test_a_hung_etcd_is_replaced(agent, etcd_version):
     assert any("hung" in event["text"] for event in agent.json("events") if event["kind"] == "restart")
 
 
+def test_an_etcd_that_lingers_after_a_sigterm_is_ended_and_not_taken_for_hung(agent):
+    # It would wait for twice its election timeout and 5 s more.
+    agent.configure(probes={"liveness": QUICK}, etcd={"flags": {"election-timeout": 1000}})
+    pid = agent.start().etcd_pid
+    with agent.client.watch():
+        os.kill(pid, signal.SIGTERM)
+        assert agent.wait_restarted(pid)["restarts_by_cause"] == {"exit": 1}
+    assert any("from outside" in event["text"] for event in agent.json("events"))
+
+
+def test_the_manager_is_let_go_on_after_a_killed_operation(agent):
+    told, works = agent.dir / "told", agent.dir / "works"
+    agent.configure(
+        restart={
+            "before_maintenance": f"echo before >> {told}; kill -9 $PPID",
+            "after_maintenance": f"echo after >> {told}; test -e {works}",
+        }
+    )
+    agent.start().cli("backup", "now")
+    assert agent.cli("restore", "--yes", check=False).returncode == -signal.SIGKILL
+    wait_until(lambda: "after_maintenance fails" in str(agent.status()["warnings"]), "the hook's failure")
+    works.touch()
+    agent.cli("defrag")
+    assert "after_maintenance" not in str(agent.status()["warnings"])
+    assert told.read_text().split()[:3] == ["before", "after", "after"]
+
+
 def test_a_short_silence_is_forgiven(agent):
     agent.configure(probes={"liveness": QUICK, "hang_after": "2min"})
     pid = agent.start().etcd_pid
@@ -102,8 +129,7 @@ def test_a_start_that_makes_no_progress_is_killed(agent):
     ],
 )
 def test_the_policy_decides_what_is_restarted(agent, restart, restarted_after, left_after, rule):
-    # After SIGTERM, etcd 3.5 would linger for seconds over the backup's watch.
-    agent.configure(restart=restart, backup={"enabled": False})
+    agent.configure(restart=restart)
     pid = agent.start().etcd_pid
     for number in restarted_after:
         os.kill(pid, number)

@@ -21,10 +21,14 @@ Result<> ask_for_start(const Runtime& runtime, Asker by, Instant deadline);
 
 // Succeeds only when no thread of etcd, and nothing of ours that uses the volume, is left.
 Result<> stop(const Runtime& runtime, Asker by, Instant deadline);
-// Stops a start that took too long, and leaves the state `failed`.
+// Whether a manager has asked for a start, and has given up on it by now.
+[[nodiscard]] bool is_overdue(const Goal& goal);
+[[nodiscard]] std::string reason_for_withdrawal(const Launch& launch);
+// Stops a start that is overdue, and leaves the state `failed`.
 Result<> withdraw_start(const Runtime& runtime, Instant deadline);
 
-// Ends etcd as planned and waits for its successor, or starts it if it is not running.
+// Ends etcd as planned and waits for its successor, or starts it if it is not running. A manager's deadline
+// counts as for its start.
 Result<> restart(const Runtime& runtime, Asker by, Instant deadline);
 
 // Ends etcd without changing the goal, so that another launch follows.

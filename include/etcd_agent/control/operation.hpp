@@ -4,6 +4,10 @@
 
 namespace etcd_agent::control {
 
+// Whether restart.before_maintenance has run, and restart.after_maintenance has yet to succeed. The end of
+// any operation sees to that, and the daemon begins one for the purpose if need be.
+[[nodiscard]] bool is_manager_held_off(const config::Site& site);
+
 // The right to do long work on the data, which one process has at a time. A stop kills that process.
 class Operation {
  public:
@@ -29,7 +33,8 @@ class Operation {
  private:
   Operation(const config::Config& config, std::string name, Fd lock);
   Result<> publish();
-  void tell_manager_it_is_over();
+  Result<> hold_manager_off();
+  Result<> let_manager_go_on();
 
   Runtime runtime_;
   Strings before_maintenance_;

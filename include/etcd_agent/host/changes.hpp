@@ -1,8 +1,6 @@
 // Waiting by event, not by polling.
 #pragma once
 
-#include <string>
-
 #include "etcd_agent/base/fd.hpp"
 
 namespace etcd_agent::host {
@@ -27,8 +25,5 @@ class Changes {
   Fd messages_;
   Fd mount_table_;
 };
-
-// Whether a server could listen on this IP address now.
-[[nodiscard]] bool can_listen_on(const std::string& address);
 
 }  // namespace etcd_agent::host

@@ -27,6 +27,8 @@ struct ProcessId {
 // A descriptor that is readable once every thread has gone. Empty if that has already happened.
 [[nodiscard]] Fd open_process(ProcessId process);
 [[nodiscard]] bool is_alive(ProcessId process);
+// It has been killed or has exited, and the kernel is closing its files.
+[[nodiscard]] bool is_exiting(pid_t pid);
 void send_signal(ProcessId process, int number);
 
 // SIGTERM, then after `grace` SIGKILL. False if a thread of it outlives the deadline.

@@ -20,6 +20,7 @@ struct ProbeResult {
     good,
     impaired,  // something that no restart cures: an alarm, no quorum, the probe's own TLS or auth
     silent,
+    leaving,  // it has served, and has closed its port: it is shutting down
   };
   Answer answer = Answer::good;
   std::string detail;

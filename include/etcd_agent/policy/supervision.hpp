@@ -59,6 +59,7 @@ enum class Effect : std::uint8_t {
   start_for_role,
   withdraw_start,
   kill_hung,
+  hasten_exit,   // of an etcd that something else has told to end
   look_at_unit,  // may be answered by UnitDown
   accept_stop,   // systemctl stopped the unit at a moment when no hook runs
 };

@@ -26,6 +26,7 @@ std::map<std::string, std::function<void()>> happenings(World& world) {
       {"etcd crashes", [&] { world.end_etcd(Cause::crash, "etcd crashed"); }},
       {"etcd exits cleanly", [&] { world.end_etcd(Cause::clean_exit, "etcd exited"); }},
       {"etcd hangs", ail(Ailment::hung)},
+      {"etcd lingers after someone's SIGTERM", ail(Ailment::lingering)},
       {"the disk freezes", ail(Ailment::frozen_disk)},
       {"the disk freezes under an idle etcd", ail(Ailment::writes_stuck)},
       {"etcd is starved", ail(Ailment::starved)},

@@ -10,7 +10,7 @@
 namespace etcd_agent::policy {
 
 // What ails the running etcd.
-enum class Ailment : std::uint8_t { none, hung, frozen_disk, writes_stuck, starved, alarm };
+enum class Ailment : std::uint8_t { none, hung, frozen_disk, writes_stuck, starved, alarm, lingering };
 
 class World {
  public:
@@ -114,7 +114,7 @@ class World {
     facts.note = note;
     next_phase_ = time + delay;
     in_flight_ = {};
-    ailment = ailment == Ailment::hung ? Ailment::none : ailment;
+    ailment = ailment == Ailment::hung || ailment == Ailment::lingering ? Ailment::none : ailment;
   }
 
   void progress_launch() {
@@ -147,6 +147,9 @@ class World {
     };
     if (ailment == Ailment::hung || facts.phase == Phase::starting) {
       return silent(ailment == Ailment::hung ? Excuse::none : Excuse::busy);
+    }
+    if (ailment == Ailment::lingering) {
+      return {.answer = ProbeResult::Answer::leaving};
     }
     if (ailment == Ailment::frozen_disk ||
         (ailment == Ailment::writes_stuck && kind == ProbeKind::readiness)) {
@@ -195,6 +198,8 @@ class World {
       stop("the manager", Phase::refused, "the start was withdrawn");
     } else if (effect == Effect::kill_hung && etcd_runs() && supervision_.killed) {
       end_etcd(Cause::hang, status.reason);
+    } else if (effect == Effect::hasten_exit && etcd_runs() && supervision_.killed) {
+      end_etcd(Cause::clean_exit, "etcd was told to end");
     } else if (effect == Effect::look_at_unit && !facts.alive) {
       feed(UnitDown{});
     } else if (effect == Effect::accept_stop && !facts.alive) {

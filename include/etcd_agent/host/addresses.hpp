@@ -1,0 +1,24 @@
+// What this host's network stack says of an address that etcd listens on.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace etcd_agent::host {
+
+enum class Port : std::uint8_t {
+  unknown,       // the address is a name, or the kernel will not say
+  address_away,  // the address is not on this host
+  closed,
+  listening,
+};
+
+// Asks the kernel and sends nothing, so neither a firewall nor a hung server changes the answer.
+[[nodiscard]] Port look_at_port(const std::string& address, int port);
+
+// Whether a server could listen on this IP address now.
+[[nodiscard]] inline bool can_listen_on(const std::string& address) {
+  return look_at_port(address, 0) == Port::closed;
+}
+
+}  // namespace etcd_agent::host

@@ -1,0 +1,28 @@
+#include "etcd_agent/host/addresses.hpp"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include "etcd_agent/base/fd.hpp"
+#include "etcd_agent/base/handle.hpp"
+
+namespace etcd_agent::host {
+
+Port look_at_port(const std::string& address, int port) {
+  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+    return Port::unknown;
+  }
+  const Handle<addrinfo, freeaddrinfo> owner(found);
+  const Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  // With this, only a listener is in the way of the bind, and the bind is in no server's way.
+  constexpr int on = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (::bind(socket.get(), found->ai_addr, found->ai_addrlen) == 0) {
+    return Port::closed;
+  }
+  return errno == EADDRINUSE ? Port::listening : errno == EADDRNOTAVAIL ? Port::address_away : Port::unknown;
+}
+
+}  // namespace etcd_agent::host
