@@ -4,3 +4,4 @@ if gtest.found() and gmock.found()
   subdir('unit')
 endif
 subdir('fuzz')
+subdir('soak')

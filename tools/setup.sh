@@ -44,7 +44,7 @@ configure() {
 
 # compile [TARGET...]: by default the programs and their manual pages, without the unit tests.
 compile() {
-  (($#)) || set -- etcd-agent etcd-agent-service quick-status reference
+  (($#)) || set -- etcd-agent etcd-agent-service quick-status reference tests/soak/libshifted-clock.so
   configure
   ninja -C "$ETCD_AGENT_BUILD" -j "$(nproc)" "$@"
 }
