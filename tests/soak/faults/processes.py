@@ -51,7 +51,7 @@ def etcd_stutters(site: Site, chance: Random) -> None:
 
 @fault(Fate.KEPT)
 def etcd_behind_a_firewall(site: Site, chance: Random) -> None:
-    site.run("ip rule add priority 1 ipproto tcp dport 2379 prohibit")
+    site.run("ip rule add priority 1 ipproto 6 dport 2379 prohibit")
     site.wait_state("degraded")
     time.sleep(HANG_AFTER + 0.5)
     site.run("ip rule delete priority 1")
