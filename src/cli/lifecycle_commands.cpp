@@ -2,6 +2,7 @@
 
 #include "command.hpp"
 #include "etcd_agent/base/json.hpp"
+#include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
 #include "etcd_agent/control/operation.hpp"
@@ -41,6 +42,13 @@ Change set_paused(bool paused) {
                           paused ? "automatic actions were paused" : "automatic actions were resumed");
     return {};
   };
+}
+
+// Starts use the accepted copy, which surprises someone who has just edited the file.
+void warn_of_edits(const config::Site& site) {
+  if (const auto accepted = config::load_accepted(site.state_dir); accepted && config::is_edited(*accepted)) {
+    log::warning("the edits to {} are not in force. Run `etcd-agent reload`, and restart", accepted->file);
+  }
 }
 
 Result<> reload(const Invocation& invocation) {
@@ -86,8 +94,10 @@ void add_lifecycle_commands(Commands& commands) {
       commands, "stop", "Stop etcd, and wait until nothing of it is left", "etcd is stopped",
       [](const Runtime& runtime) { return control::stop(runtime, Asker::command, now() + time_to_stop); });
   add_change(commands, "restart", "Restart etcd, through the HA manager if restart.command is set",
-             "etcd serves",
-             [](const Runtime& runtime) { return operations::restart(runtime, now() + time_to_start); });
+             "etcd serves", [](const Runtime& runtime) {
+               warn_of_edits(runtime.site());
+               return operations::restart(runtime, now() + time_to_start);
+             });
   commands.add("reload", "Take up the edited configuration, or keep the old one if it is bad", {}, reload);
   add_change(commands, "pause", "Suspend automatic restarts and upkeep; etcd goes on serving",
              "automatic actions are paused until `etcd-agent resume`", set_paused(true));

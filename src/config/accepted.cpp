@@ -58,6 +58,15 @@ Result<Config> load_accepted(const Path& state_dir) {
   return interpret(std::move(accepted->settings), accepted->file);
 }
 
+bool is_edited(const Config& accepted) {
+  const auto is_same = [](const Settings::value_type& one, const Settings::value_type& other) {
+    return one.first == other.first && one.second.text == other.second.text &&
+           one.second.items == other.second.items;
+  };
+  const auto edited = load(accepted.file, accepted.site.instance);
+  return !edited || !std::ranges::equal(edited->settings, accepted.settings, is_same);
+}
+
 Result<> forget_accepted(const Path& state_dir) { return remove_file(accepted_path(state_dir)); }
 
 bool wants_pid_file(const Path& state_dir) { return !is_present(no_pid_file_marker(state_dir)); }

@@ -120,6 +120,12 @@ Result<> Operation::bring_etcd_back(Duration timeout) {
   record_.released_etcd = true;
   const bool wanted = runtime_.read().wanted();
   TRY(publish());
+  // What a start was refused for has just been dealt with.
+  TRY(runtime_.update([](Records& records) {
+    if (!records.wanted() && !records.alive && records.launch.phase == policy::Phase::refused) {
+      enter(records.launch, policy::Phase::none, "");
+    }
+  }));
   if (!wanted || is_run_by_launch(runtime_.read()) || is_runner_idle(runtime_, now() + time_for_a_step)) {
     const Launch launch = runtime_.read().launch;
     return wanted && launch.phase == policy::Phase::refused ? fail("{}", launch.note) : Result<>();

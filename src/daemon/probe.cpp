@@ -46,8 +46,7 @@ ProbeResult judge_alarms(const std::vector<client::Alarm>& alarms) {
     return impaired("etcd has raised its CORRUPT alarm. Run `etcd-agent verify`");
   }
   if (has(client::Alarm::Type::no_space)) {
-    return impaired(
-        "etcd has reached its quota (NOSPACE) and refuses writes. Delete keys or raise the quota");
+    return impaired("etcd has reached its quota (NOSPACE) and refuses writes. Run `etcd-agent defrag`");
   }
   return {};
 }

@@ -68,7 +68,7 @@ Result<> check_volume(const config::Data& data) {
   const bool on_drbd = data.volume == config::Volume::drbd;
   const auto mount = TRY(host::find_mount(data.base_dir));
   if (!mount) {
-    return fail("{} is not mounted. {} it first", data.base_dir,
+    return fail("{} is not mounted. {} it first, or use the active controller", data.base_dir,
                 on_drbd ? "Promote DRBD and mount" : "Mount");
   }
   if (on_drbd && !mount->is_drbd()) {

@@ -2,6 +2,7 @@
 
 #include "etcd_agent/cluster/changes.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
+#include "etcd_agent/datadir/layout.hpp"
 #include "etcd_agent/host/child.hpp"
 
 namespace etcd_agent::operations {
@@ -9,6 +10,14 @@ namespace etcd_agent::operations {
 Result<> restart(const control::Runtime& runtime, Instant deadline) {
   const control::Records before = runtime.read();
   const auto config = config::load_accepted(runtime.site().state_dir);
+  // A change is applied on both controllers alike, and on the standby this must not become a start.
+  if (config && !before.wanted() &&
+      (!config->restart.command.empty() || !datadir::check_volume(config->data))) {
+    return fail(
+        "etcd is not running here, and its next start takes up any change. Run this on the active "
+        "controller, "
+        "or run `etcd-agent start`");
+  }
   if (!config || !before.etcd_runs()) {
     return control::restart(runtime, control::Asker::command, deadline);
   }

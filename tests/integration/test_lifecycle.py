@@ -108,3 +108,16 @@ def test_ipv6_is_served_and_probed(agent):
     agent.configure(etcd={"client_urls": [agent.client.url], "peer_urls": [f"http://[::1]:{free_port()}"]})
     agent.start().client.put("key", "value")
     wait_until(lambda: agent.status()["probes"].get("readiness", {}).get("ok"), "a good probe")
+
+
+def test_a_restart_says_that_edits_are_not_in_force(running):
+    assert running.cli("restart").stderr == ""
+    running.configure(etcd={"flags": {"max-txn-ops": 200}})
+    assert "etcd-agent reload" in running.cli("restart").stderr
+
+
+def test_a_restart_does_not_start_what_the_manager_has_stopped(agent):
+    agent.configure(restart={"command": ["true"]})
+    agent.start().cli("stop")
+    assert "active controller" in agent.cli("restart", check=False).stderr
+    assert agent.status()["state"] == "stopped"

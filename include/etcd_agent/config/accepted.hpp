@@ -10,6 +10,8 @@ namespace etcd_agent::config {
 
 Result<> accept(const Config& config);
 Result<Config> load_accepted(const Path& state_dir);
+// Whether the files now say something else.
+[[nodiscard]] bool is_edited(const Config& accepted);
 // The accepted agent.pid_file, for stop and the unit's hooks, which read no configuration.
 [[nodiscard]] bool wants_pid_file(const Path& state_dir);
 Result<> forget_accepted(const Path& state_dir);

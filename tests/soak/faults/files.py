@@ -65,8 +65,10 @@ def wal_destroyed(site: Site, chance: Random) -> None:
         with site.stopped(chance):
             chance.choice(WAL_DAMAGE)(site.file(DATA))
             site.expect_refusal(chance.choice(INTERFACES).format("start"), "etcd-agent repair")
-            site.run("/etc/init.d/etcd stop")  # systemd tells nobody of a stop of a failed unit
+            if site.status()["goal"] == "run":
+                site.run("/etc/init.d/etcd stop")  # systemd tells nobody of a stop of a failed unit
             site.cli("repair", "--yes")
+            assert site.status()["state"] == "stopped"
 
 
 @fault(Fate.STOPPED)
