@@ -1,10 +1,12 @@
 uses = [module['policy'], module['host']]
 sources = files(
   'events.cpp',
-  'lifecycle.cpp',
   'operation.cpp',
   'record_files.cpp',
+  'runner.cpp',
   'runtime.cpp',
   'socket.cpp',
+  'start.cpp',
   'status.cpp',
+  'stop.cpp',
 )

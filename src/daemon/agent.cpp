@@ -38,6 +38,19 @@ Result<host::CapturedChild> spawn_for_duty(const control::Runtime& runtime, host
 
 }  // namespace
 
+Result<std::string> output_from(const Result<host::Finished>& finished, std::string_view name) {
+  return TRY(finished).result(name);
+}
+
+std::string complaints_of(const Result<host::Finished>& finished) {
+  const auto output = output_from(finished, "etcd-agent");
+  if (output) {
+    return "";
+  }
+  return finished && !finished->errors.empty() ? std::string(trim(finished->errors).substr(0, 8000))
+                                               : output.error().message;
+}
+
 void Report::line(std::string_view label, std::string_view text) const {
   json["lines"].push_back(Json::array({label, text}));
 }

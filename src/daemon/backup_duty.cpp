@@ -140,12 +140,8 @@ class BackupDuty : public Duty {
   void start_upkeep() {
     session_->upkeep = agent_.run_verb({"backup", "upkeep"}, {.timeout = upkeep_timeout},
                                        [this, began = now()](const Result<host::Finished>& finished) {
-                                         end_upkeep(output_from(finished), now() - began);
+                                         end_upkeep(output_from(finished, "the backup"), now() - began);
                                        });
-  }
-
-  static Result<std::string> output_from(const Result<host::Finished>& finished) {
-    return TRY(finished).result("the backup");
   }
 
   void end_upkeep(const Result<std::string>& output, Duration took) {
@@ -179,7 +175,8 @@ class BackupDuty : public Duty {
                          std::to_string(progress.revision)},
                         {.touches_volume = true},
                         [this, revision = progress.revision](const Result<host::Finished>& finished) {
-                          if (log::if_failed(output_from(finished))) session_->recorded = revision;
+                          if (log::if_failed(output_from(finished, "the backup")))
+                            session_->recorded = revision;
                           record_later();
                         });
   }

@@ -87,9 +87,8 @@ class CertsDuty : public Duty {
   void renew() {
     timer_.reset();
     renewal_ = agent_.run_verb(
-        {"certs", "renew", "--due"}, {.timeout = 30min}, [this](const Result<host::Finished>& finished) {
-          on_renewed(finished ? finished->result("certs renew") : std::unexpected(finished.error()));
-        });
+        {"certs", "renew", "--due"}, {.timeout = 30min},
+        [this](const Result<host::Finished>& finished) { on_renewed(output_from(finished, "certs renew")); });
   }
 
   // The command records its own success. The pause also holds for a signer whose answer is due at once.

@@ -18,8 +18,7 @@ void Courier::run(const config::Recipient& recipient, Notice notice) {
   child_ = agent_.run_command({.arguments = recipient.command, .environment = std::move(notice.variables)},
                               {.timeout = recipient.timeout, .input = notice.json + "\n"},
                               [this](const Result<host::Finished>& finished) {
-                                const auto output = finished ? finished->result("the command")
-                                                             : std::unexpected(finished.error());
+                                const auto output = output_from(finished, "the command");
                                 finish(output ? Result<>() : std::unexpected(output.error()));
                               });
 }

@@ -1,4 +1,4 @@
-// Puts the daemon together, and keeps its configuration current.
+// Puts the daemon together, and answers the control socket.
 #include "etcd_agent/daemon/daemon.hpp"
 
 #include <malloc.h>
@@ -15,28 +15,11 @@
 #include "etcd_agent/control/status.hpp"
 #include "footprint.hpp"
 #include "process_runner.hpp"
+#include "reloader.hpp"
 #include "supervisor.hpp"
 
 namespace etcd_agent::daemon {
 namespace {
-
-constexpr Duration time_to_install = 80s;
-
-// In a child, because adopting a running etcd touches the volume.
-host::Command install_command(const Path& config_file, const config::Site& site) {
-  return {.arguments = {host::agent_program(), "--config", config_file, "--instance", site.instance,
-                        "install", "--for-daemon"}};
-}
-
-// All that it said, since a configuration's problems come one a line.
-std::string failure_of(const Result<host::Finished>& finished) {
-  const auto result = finished ? finished->result("etcd-agent") : std::unexpected(finished.error());
-  if (result) {
-    return "";
-  }
-  return finished && !finished->errors.empty() ? std::string(trim(finished->errors).substr(0, 8000))
-                                               : result.error().message;
-}
 
 // For quick-status. A state in transit is left to the helper, which waits for its outcome.
 Result<Json> lsb_status(const policy::Status& status) {
@@ -50,9 +33,10 @@ Result<Json> lsb_status(const policy::Status& status) {
 
 class Daemon {
  public:
-  Daemon(config::Config config, Path config_file, host::Changes record_changes)
-      : config_file_(std::move(config_file)),
-        agent_(loop_, std::move(config)),
+  Daemon(config::Config config, Path config_file, const std::string& config_problem,
+         host::Changes record_changes)
+      : agent_(loop_, std::move(config)),
+        reloader_(agent_, std::move(config_file), config_problem, [this] { follow_new_config(); }),
         supervisor_(agent_, std::move(record_changes), [this] { update_duties(); }),
         server_(loop_, control::socket_path(agent_.runtime.site()), std::bind_front(&Daemon::handle, this)) {
     agent_.full_status = [this] { return status(); };
@@ -60,14 +44,13 @@ class Daemon {
     agent_.probe_now = [this] { supervisor_.probe_now(); };
   }
 
-  Result<> run(const std::string& config_problem, bool accepted) {
+  Result<> run(const std::string& install_problem) {
     TRY(server_.listen());
     log::if_failed(server_.admit_group(agent_.config.agent.group));
-    config_problem_ = config_problem;
-    supervisor_.set_install_problem(accepted ? "" : config_problem);
+    supervisor_.set_install_problem(install_problem);
     const std::array signals{loop_.on_signal(SIGTERM, [this] { loop_.stop(); }),
                              loop_.on_signal(SIGINT, [this] { loop_.stop(); }),
-                             loop_.on_signal(SIGHUP, [this] { reload([](const auto&) {}); })};
+                             loop_.on_signal(SIGHUP, [this] { reloader_.reload([](const auto&) {}); })};
     supervisor_.refresh();
     duties_ = make_duties(agent_);
     if (agent_.runtime.site().runner == config::Runner::process) {
@@ -94,7 +77,7 @@ class Daemon {
   // database.
   void let_role_go_first() const {
     const Situation& situation = agent_.situation;
-    if (agent_.runtime.site().runner == config::Runner::systemd && !situation.records.wanted() &&
+    if (agent_.runtime.under_systemd() && !situation.records.wanted() &&
         situation.status.state == policy::State::starting) {
       log::if_failed(agent_.runtime.wait_until(now() + 10s, [](const control::Records& records) {
         return records.launch.phase != policy::Phase::none || records.goal.want == policy::Goal::stop;
@@ -118,9 +101,9 @@ class Daemon {
     } else if (verb == "lsb-status") {
       reply(lsb_status(agent_.situation.status));
     } else if (verb == "reload") {
-      reload(reply);
+      reloader_.reload(reply);
     } else if (verb == "take-up-accepted") {
-      reply(take_up_accepted());
+      reply(reloader_.take_up_accepted());
     } else if (contains(control::relayed_verbs, verb)) {
       relay(verb, reply);
     } else if (std::ranges::none_of(duties_,
@@ -139,62 +122,17 @@ class Daemon {
     }
     const auto slot = relayed_.emplace(relayed_.end());
     *slot = agent_.run_verb({verb}, {.timeout = 15min}, [this, slot, reply](const auto& finished) {
-      const std::string problem = failure_of(finished);
+      const std::string problem = complaints_of(finished);
       reply(problem.empty() ? Result<Json>(Json::object()) : fail("{}", problem));
       relayed_.erase(slot);
     });
   }
 
-  // Requests that come during a reload share the next one, since the file may have changed again.
-  void reload(const Reply& reply) {
-    next_reload_.push_back(reply);
-    if (!reloading_) {
-      begin_reload();
-    }
-  }
-
-  void begin_reload() {
-    const auto finish = [this, replies = std::exchange(next_reload_, {})](const std::string& problem) {
-      config_problem_ = problem;
-      const auto outcome =
-          problem.empty() ? take_up_accepted() : fail("{}\nThe old configuration stays in force", problem);
-      agent_.record_event("reload", outcome ? "the configuration was reloaded" : outcome.error().message);
-      for (const Reply& reply : replies) {
-        reply(outcome);
-      }
-      reloading_.reset();
-      if (!next_reload_.empty()) {
-        begin_reload();
-      }
-    };
-    if (const auto edited = config::load(config_file_, agent_.runtime.site().instance); !edited) {
-      finish(edited.error().message);
-    } else if (edited->site != agent_.runtime.site()) {
-      finish(
-          "agent.runner, agent.state_dir and agent.runtime_dir change only with etcd and the daemon stopped");
-    } else {
-      reloading_ = agent_.run_command(install_command(config_file_, agent_.runtime.site()),
-                                      {.timeout = time_to_install},
-                                      [finish](const auto& finished) { finish(failure_of(finished)); });
-    }
-  }
-
-  Result<Json> take_up_accepted() {
-    agent_.config = TRY(config::load_accepted(agent_.runtime.site().state_dir));
-    config_problem_.clear();
+  void follow_new_config() {
     log::if_failed(server_.admit_group(agent_.config.agent.group));
     supervisor_.set_install_problem("");
     supervisor_.refresh();
     update_duties();
-    return Json{{"pending_restart", pending_restart()}};
-  }
-
-  [[nodiscard]] Strings pending_restart() const {
-    const control::Records& records = agent_.situation.records;
-    const auto& started = records.launch.started;
-    return records.etcd_runs() && started
-               ? config::changed_keys(started->settings, config::start_settings(agent_.config))
-               : Strings();
   }
 
   [[nodiscard]] Json status() const {
@@ -202,16 +140,7 @@ class Daemon {
     const Report report{json};
     control::describe_configuration(json, agent_.config);
     supervisor_.report(report);
-    const Strings pending = pending_restart();
-    json["pending_restart"] = pending;
-    if (!pending.empty()) {
-      report.warn(fmt::format("changes to {} await a restart of etcd. Run `etcd-agent restart`",
-                              join(pending, ", ")));
-    }
-    json["config_error"] = config_problem_.empty() ? Json() : Json(config_problem_);
-    if (!config_problem_.empty()) {
-      report.warn("the configuration was not accepted: " + config_problem_);
-    }
+    reloader_.report(report);
     for (const auto& duty : duties_) {
       duty->report(report);
     }
@@ -219,15 +148,12 @@ class Daemon {
   }
 
   Loop loop_;
-  Path config_file_;
   Agent agent_;
-  std::string config_problem_;
+  Reloader reloader_;
   Supervisor supervisor_;
   ControlServer server_;
   Duties duties_;
   Subscription watchdog_;
-  Subscription reloading_;
-  std::vector<Reply> next_reload_;
   std::list<Subscription> relayed_;
 };
 
@@ -251,7 +177,7 @@ Result<> run(const Path& config_file, const std::string& instance) {
 
   // A bad edit must not keep the probes away: run on the last accepted configuration, or just to say what is
   // wrong.
-  const std::string problem = failure_of(host::run(install_command(config_file, site), time_to_install));
+  const std::string problem = accept_and_install(config_file, site);
   auto config = config::load_accepted(site.state_dir);
   const bool accepted = config.has_value();
   if (!accepted && site.runner == config::Runner::systemd) {
@@ -265,8 +191,8 @@ Result<> run(const Path& config_file, const std::string& instance) {
   if (!problem.empty()) {
     log::error("the configuration was not accepted: {}", problem);
   }
-  Daemon daemon(std::move(*config), config_file, TRY(host::Changes::in_directory(site.runtime_dir)));
-  return daemon.run(problem, accepted);
+  Daemon daemon(std::move(*config), config_file, problem, TRY(host::Changes::in_directory(site.runtime_dir)));
+  return daemon.run(accepted ? "" : problem);
 }
 
 }  // namespace etcd_agent::daemon

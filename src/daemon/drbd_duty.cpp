@@ -110,7 +110,7 @@ class DrbdDuty : public Duty {
 
   void on_state(const Result<host::Finished>& finished) {
     devices_ = [&]() -> Result<std::vector<host::DrbdDevice>> {
-      const auto text = TRY(TRY(finished).result("drbdsetup"));
+      const auto text = TRY(output_from(finished, "drbdsetup"));
       return host::parse_drbd_state(text);
     }();
     const auto device = our_device();

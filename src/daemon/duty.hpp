@@ -30,6 +30,11 @@ struct Report {
 using OnFinished = std::function<void(const Result<host::Finished>&)>;
 using Reply = std::function<void(const Result<Json>&)>;
 
+// A child's output, or why it failed or could not be run.
+Result<std::string> output_from(const Result<host::Finished>& finished, std::string_view name);
+// Empty if etcd-agent succeeded. Otherwise all that it said, since problems may come one a line.
+[[nodiscard]] std::string complaints_of(const Result<host::Finished>& finished);
+
 struct ChildOptions {
   Duration timeout = 1min;
   bool touches_volume = false;  // then it runs only while etcd is wanted, and a stop kills it

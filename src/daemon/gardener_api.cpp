@@ -101,7 +101,7 @@ void GardenerApi::check_data() {
   }
   checking_ = agent_.run_verb(
       {"verify"}, {.timeout = longest_api_job}, [this](const Result<host::Finished>& finished) {
-        const auto checked = [&]() -> Result<std::string> { return TRY(finished).result("the check"); }();
+        const auto checked = output_from(finished, "the check");
         std::string failure = checked ? "" : checked.error().message;
         if (!checked && finished && !finished->errors.empty()) {  // the findings come before the last line
           failure = replace_all(std::string(trim(finished->errors)), "\n", ". ");
@@ -152,7 +152,7 @@ void GardenerApi::take_next_snapshot() {
 // Changes are saved as they happen, so a delta is whatever was saved since the last snapshot that was
 // reported.
 Result<Json> GardenerApi::describe_snapshot(bool full, const Result<host::Finished>& finished) {
-  const Json taken = TRY(parse_json(TRY(TRY(finished).result("the backup"))));
+  const Json taken = TRY(parse_json(TRY(output_from(finished, "the backup"))));
   const Json chain = taken.value("chain", Json::object());
   const std::string timeline = chain.value("timeline", "");
   const auto base = chain.value<std::int64_t>("first_revision", 0);

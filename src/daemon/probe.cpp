@@ -57,6 +57,7 @@ Probe::Probe(const control::Launch& launch, Path state_dir)
     : process_(launch.process),
       is_member_(launch.started && launch.started->cluster_id != 0),
       has_served_(launch.served),
+      has_listened_(launch.served && launch.started && !launch.started->adopted),
       endpoint_(launch.started ? launch.started->endpoint : config::Endpoint{}),
       state_dir_(std::move(state_dir)),
       etcd_(endpoint_, &cancellation_) {}
@@ -65,6 +66,7 @@ ProbeResult Probe::run(ProbeKind kind, const config::Probe& rules) {
   const Instant sent = now();
   ProbeResult result = ask(kind, rules);
   result.sent = sent;
+  has_listened_ |= has_served_ && result.answer == ProbeResult::Answer::good;
   if (result.answer == ProbeResult::Answer::silent) {
     result.excuse = find_excuse();
   } else {
@@ -169,7 +171,7 @@ ProbeResult Probe::interpret(const client::CallError& error) const {
   if (port == host::Port::address_away) {
     return impaired(fmt::format("the address {} has left this host. Bring it back", url.host));
   }
-  if (port == host::Port::closed && has_served_) {
+  if (port == host::Port::closed && has_listened_) {
     return {.answer = ProbeResult::Answer::leaving};
   }
   // The kernel takes connections even for a hung etcd.

@@ -33,6 +33,7 @@ class Probe {
   host::ProcessId process_;
   bool is_member_;
   bool has_served_;
+  bool has_listened_;  // at the endpoint; an adopted etcd may be somewhere else
   config::Endpoint endpoint_;
   Path state_dir_;
   certs::Watch certificates_{state_dir_};

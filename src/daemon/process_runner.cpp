@@ -50,7 +50,7 @@ class ProcessRunner final : public Duty {
   }
 
   static bool hook_worked(const Result<host::Finished>& finished) {
-    return log::if_failed(finished ? finished->result("a hook") : std::unexpected(finished.error()));
+    return log::if_failed(output_from(finished, "a hook"));
   }
 
   void take_notification() {

@@ -176,8 +176,7 @@ class SpaceDuty : public Duty {
       no_space |= answer->value("had_alarm", false);  // it may have been raised since the decision
       watched_->trouble = outcome == Outcome::still_full ? answer->value("summary", "") : "";
     } else {
-      const Result<std::string> said =
-          finished ? finished->result("defrag") : std::unexpected(finished.error());
+      const Result<std::string> said = output_from(finished, "defrag");
       const std::string trouble = said ? "defrag gave no report" : said.error().message;
       if (std::exchange(watched_->trouble, trouble) != trouble) {
         agent_.record_event("space", trouble);

@@ -140,7 +140,7 @@ void Supervisor::carry_out(policy::Effect effect) {
         hasten_exit(runtime, situation.records.launch);
         break;
       case policy::Effect::look_at_unit:
-        if (runtime.site().runner == config::Runner::systemd && control::is_runner_idle(runtime, deadline)) {
+        if (runtime.under_systemd() && control::is_runner_idle(runtime, deadline)) {
           return [this] { feed(policy::UnitDown{}); };
         }
         break;

@@ -52,7 +52,7 @@ class UpgradeDuty : public Duty {
     due_ = now() + 1h;
     child_ = agent_.run_verb({"tend-upgrades", "--json"}, {.timeout = 1h, .touches_volume = true},
                              [this](const Result<host::Finished>& finished) {
-                               const auto output = output_of_verb(finished, "the check for an upgrade");
+                               const auto output = output_from(finished, "the check for an upgrade");
                                const Json found = parse_json(output.value_or("{}")).value_or(Json::object());
                                set_notice(output ? found.value("notice", "") : output.error().message);
                                child_.reset();
@@ -66,15 +66,11 @@ class UpgradeDuty : public Duty {
   void upgrade() {
     child_ = agent_.run_verb({"upgrade", "--yes", "--unattended"}, {.timeout = 24h, .touches_volume = true},
                              [this](const Result<host::Finished>& finished) {
-                               const auto output = output_of_verb(finished, "the automatic upgrade");
+                               const auto output = output_from(finished, "the automatic upgrade");
                                set_notice(output ? "" : output.error().message);
                                child_.reset();
                                update();
                              });
-  }
-
-  static Result<std::string> output_of_verb(const Result<host::Finished>& finished, std::string_view name) {
-    return finished ? finished->result(name) : std::unexpected(finished.error());
   }
 
   void set_notice(const std::string& notice) {

@@ -99,7 +99,7 @@ class VerifyDuty : public Duty {
 
   void end(Check check, const Result<host::Finished>& finished) {
     const std::string_view name = check == Check::verify ? "verify" : "backup drill";
-    const auto result = finished ? finished->result(name) : std::unexpected(finished.error());
+    const auto result = output_from(finished, name);
     log::if_failed(result);
     // A verification that could look prints what it found, and has recorded it.
     if (check == Check::verify) {

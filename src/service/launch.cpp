@@ -89,7 +89,7 @@ class Launcher {
 
   // Tells systemd's restart from a start through the agent, and both from a bare `systemctl start`.
   Result<> claim() {
-    const bool under_systemd = runtime_.site().runner == config::Runner::systemd;
+    const bool under_systemd = runtime_.under_systemd();
     const Records claimed = TRY(runtime_.update([&](Records& records) {
       previous_ = records.launch;
       const bool follows_exit = previous_.phase == Phase::ended && previous_.cause != policy::Cause::stop &&

@@ -24,7 +24,7 @@ std::optional<control::Asker> stopper(const control::Runtime& runtime, const con
   if (!records.wanted()) {
     return records.goal.by;
   }
-  if (runtime.site().runner != config::Runner::systemd) {
+  if (!runtime.under_systemd()) {
     return std::nullopt;
   }
   auto systemd = host::Systemd::connect(now() + 2s);
@@ -100,7 +100,9 @@ Result<> on_stopped(const control::Runtime& runtime) {
   const control::Records before = runtime.read();
   const auto stopped_by = stopper(runtime, before);
   const control::Ending ending =
-      stopped_by ? control::Ending{.cause = Cause::stop} : explain_end(runtime, before.launch);
+      stopped_by
+          ? control::Ending{.cause = Cause::stop, .reason = "etcd has been stopped, and is wanted again"}
+          : explain_end(runtime, before.launch);
   TRY(runtime.update([&](control::Records& records) {
     if (stopped_by && records.goal.serial == before.goal.serial) {
       control::want_stop(records, *stopped_by);
@@ -111,8 +113,7 @@ Result<> on_stopped(const control::Runtime& runtime) {
     }
   }));
   // After a refusal the goal is also "stop", but nobody has asked for the operator's own work to end.
-  const bool is_stop = stopped_by && before.launch.phase != policy::Phase::refused &&
-                       runtime.site().runner == config::Runner::systemd;
+  const bool is_stop = stopped_by && before.launch.phase != policy::Phase::refused && runtime.under_systemd();
   return is_stop ? control::end_volume_users(runtime, now() + 1s) : Result<>();
 }
 

@@ -30,6 +30,7 @@ class Runtime {
   explicit Runtime(config::Site site) : site_(std::move(site)) {}
 
   [[nodiscard]] const config::Site& site() const { return site_; }
+  [[nodiscard]] bool under_systemd() const { return site_.runner == config::Runner::systemd; }
   [[nodiscard]] Path path(std::string_view name) const { return site_.runtime_dir / name; }
   Result<> create() const;
 
