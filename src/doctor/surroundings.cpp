@@ -5,7 +5,7 @@
 #include "checks.hpp"
 #include "etcd_agent/base/handle.hpp"
 #include "etcd_agent/datadir/layout.hpp"
-#include "etcd_agent/host/changes.hpp"
+#include "etcd_agent/host/addresses.hpp"
 #include "etcd_agent/host/child.hpp"
 #include "etcd_agent/host/drbd.hpp"
 #include "etcd_agent/host/mounts.hpp"
