@@ -74,6 +74,11 @@ void Supervisor::refresh() {
   feed(facts, changed);
   if (operation_ended) {
     prober_.probe_readiness_now();
+    // If it failed or was killed before etcd had ended, the pid file still names it.
+    effects_.submit([&runtime = agent_.runtime]() -> Callback {
+      log::if_failed(runtime.update([](control::Records&) {}));
+      return nullptr;
+    });
   }
 }
 

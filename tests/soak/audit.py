@@ -6,14 +6,19 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
+from support import wait_until
 from support.backups import wait_backed_up
 
 from .fault import Fate
 from .site import DATA, UNDER_VOLUME, VOLUME, Site
 
-ADVICE = "bring|check|create|correct|fence|follow|free|give|look|mend|mount|move|promote|raise|resume|run|see|set|stop|try|wait|write"
+ADVISING_VERBS = """
+    bring check create correct fence follow free give look mend mount move promote raise remove resume run see
+    set stop try wait write
+""".split()
 NEXT_STEP = re.compile(
-    rf"(^|[.;:,] )(then |so |or )?({ADVICE})\b|`etcd-agent |did you mean|in TOML", re.I | re.M
+    rf"(^|[.;:,] )(then |so |or )?({'|'.join(ADVISING_VERBS)})\b|`etcd-agent |did you mean|in TOML",
+    re.I | re.M,
 )
 RESTARTS_ALLOWED = {
     Fate.KEPT: [{}],
@@ -39,7 +44,9 @@ class Standing:
         status = site.wait_status(120, state="running", goal="run", daemon=True, operation=None)
         wait_backed_up(site, 120)
         assert site.etcd_processes() == [str(status["pid"])], "the status names another etcd"
-        assert site.file("/run/etcd.pid").read_text() == f"{status['pid']}\n", "the pid file is stale"
+        wait_until(
+            lambda: site.read("/run/etcd.pid") == f"{status['pid']}\n", "the pid file to name etcd", 20
+        )
         identity = json.loads(site.file(f"{VOLUME}/etcd-agent.json").read_text())["identity"]
         restarts = Counter(status["restarts_by_cause"])
         del restarts["planned"]

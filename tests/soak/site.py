@@ -45,7 +45,7 @@ def kill(command: subprocess.Popen[str]) -> None:
 
 
 class Site(Container):
-    """A container with the DEB installed. After `set_up`, etcd serves from one volume and backs up to another."""
+    """A container with the DEB installed. After `set_up`, etcd serves, and each directory that can fill up has a volume."""
 
     def __init__(self, version: str) -> None:
         self.ledgers: list[Ledger] = []
@@ -56,6 +56,7 @@ class Site(Container):
     def set_up(self) -> None:
         self.put(CLOCK_OFFSET, bytes(8))
         self.put("/etc/ld.so.preload", SHIFTED_CLOCK)
+        self.mount(at=STATE)
         self.run(["dpkg", "-i", DEB])
         self.run("mount --mkdir --bind /opt /mnt/opt; mount --make-private /mnt/opt")
         self.run("ip rule add priority 2 table local; ip rule delete priority 0")  # room for a rule before it

@@ -11,7 +11,8 @@ from random import Random
 from support import EtcdError, wait_until
 
 from ..fault import Fate, fault
-from ..site import BACKUPS, HANG_AFTER, INTERFACES, OCF_AGENT, VOLUME, Site, kill
+from ..site import BACKUPS, HANG_AFTER, INTERFACES, OCF_AGENT, STATE, VOLUME, Site, kill
+from .processes import end_etcd
 
 EXT4_IOC_SHUTDOWN = 0x8004587D
 WITHOUT_FLUSHING = 2
@@ -157,6 +158,14 @@ def volume_loses_power(site: Site, chance: Random) -> None:
     cut_power(site)
     time.sleep(chance.uniform(0, 0.6))
     site.switch_over(chance)
+
+
+@fault(Fate.CRASHES, ends_daemon=True)
+def root_disk_full(site: Site, chance: Random) -> None:
+    with full(site, STATE):
+        end_etcd(site)
+        site.run("systemctl restart etcd-agent")
+        site.switch_over(chance)
 
 
 @fault(Fate.KEPT)
