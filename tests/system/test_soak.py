@@ -29,7 +29,7 @@ def write_beneath_the_mount(site, chance):
 @pytest.mark.timeout(900)
 def test_a_short_campaign_and_then_breaches_that_it_must_notice():
     with campaign_on("3.5") as campaign:
-        for step in plan(1, 20, CATALOGUE):
+        for step in plan(33, 20, CATALOGUE):
             campaign.take(step)
         campaign.check_ledgers(whole=True)
 
