@@ -7,6 +7,7 @@
 
 #include "etcd_agent/base/files.hpp"
 #include "etcd_agent/base/protobuf.hpp"
+#include "etcd_agent/base/text.hpp"
 
 namespace etcd_agent::client {
 namespace {
@@ -35,6 +36,15 @@ Reply<std::string> read_password(const std::filesystem::path& file) {
   if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
   while (text->ends_with('\n') || text->ends_with('\r')) text->pop_back();
   return std::move(*text);
+}
+
+// A password may really end in a space, so what an editor may have added is pointed out and not removed.
+std::string_view doubt_about(std::string_view password) {
+  if (password.empty()) return ". The password file is empty";
+  if (password.contains('\0')) return ". The password file is UTF-16; save it as UTF-8";
+  if (password.contains('\n')) return ". The password file has more than one line; remove the others";
+  return trim(password) == password ? ""
+                                    : ". The password file has a space around the password, which counts";
 }
 
 }  // namespace
@@ -140,8 +150,10 @@ Reply<> Channel::log_in(Instant deadline) {
     const auto& error = reply.error();
     if (error.message.contains("authentication is not enabled")) return {};
     // etcd has just answered the call that led here, so this silence is not a hang.
-    return failure(error.kind == Failure::silent ? Failure::auth : error.kind,
-                   fmt::format("cannot log in to etcd as {}: {}", endpoint_.user, error.message));
+    return failure(
+        error.kind == Failure::silent ? Failure::auth : error.kind,
+        fmt::format("cannot log in to etcd as {}: {}{}", endpoint_.user, error.message,
+                    error.message.contains("authentication failed") ? doubt_about(*password) : ""));
   }
   const bool parsed = for_each_field(*reply, [&](const Field& field) {
     if (field.tag == 2) token_ = field.bytes;

@@ -78,6 +78,8 @@ def test_a_wrong_password_degrades_until_the_file_is_mended(agent):
     agent.configure(auth={"user": "root", "password_file": agent.dir / "password"})
     agent.cli("reload")
     wait_until(lambda: "cannot log in" in agent.status()["reason"], "the reason")
+    (agent.dir / "password").write_text("pass word \n")
+    assert "a space around the password" in agent.cli("backup", "now", check=False).stderr
     (agent.dir / "password").write_text("pass word")
     assert agent.wait_state("running")["pid"] == pid
     assert "mistaken" not in agent.log() and "pass word" not in agent.log()
