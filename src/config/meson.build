@@ -14,6 +14,7 @@ sources = files(
   'offsite_table.cpp',
   'outbound_tables.cpp',
   'parameters.cpp',
+  'quoted_words.cpp',
   'reader.cpp',
   'settings.cpp',
   'supervision_tables.cpp',

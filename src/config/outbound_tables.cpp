@@ -1,3 +1,4 @@
+#include "quoted_words.hpp"
 #include "tables.hpp"
 
 namespace etcd_agent::config {
@@ -11,36 +12,13 @@ bool is_http_url(std::string_view text) {
          !lower.contains(' ') && one_line(lower) == lower;
 }
 
-// Splits a command line as a shell would, and expands nothing.
-Result<Strings> quoted_words(std::string_view line) {
-  Strings found;
-  bool inside_word = false;
-  char quote = 0;
-  for (const char letter : line) {
-    if (quote == 0 && std::string_view(" \t\r\n\\").contains(letter)) {
-      inside_word = false;
-      continue;
-    }
-    if (!std::exchange(inside_word, true)) {
-      found.emplace_back();
-    }
-    if (letter == quote) {
-      quote = 0;
-    } else if (quote == 0 && (letter == '\'' || letter == '"')) {
-      quote = letter;
-    } else {
-      found.back() += letter;
-    }
-  }
-  if (quote != 0) {
-    return fail("a quote is never closed");
-  }
-  return found;
-}
-
 // Heat hands out a wait condition as a curl command with the token inside. It is read, never run.
 Result<> read_curl_command(std::string_view line, Recipient& recipient) {
-  const Strings given = TRY(quoted_words(line));
+  if (has_open_quote(line)) {
+    return fail("a quote is never closed");
+  }
+  Strings given = quoted_words(line);
+  std::erase(given, "\\");  // it only continued a line
   if (given.empty() || Path(given.front()).filename() != "curl") {
     return fail("it does not begin with curl");
   }

@@ -1,3 +1,4 @@
+// The etcd-agent program: the daemon and the operator's commands.
 #pragma once
 
 namespace etcd_agent::cli {

@@ -1,3 +1,4 @@
+// Several etcds on one host, each with a configuration of its own.
 #pragma once
 
 #include "etcd_agent/config/config.hpp"

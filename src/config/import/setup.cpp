@@ -76,22 +76,4 @@ void Setup::assume(const std::string& key, std::string why) {
   notes.push_back({ImportNote::Kind::assumed, key, "", std::move(why)});
 }
 
-Strings quoted_words(std::string_view text) {
-  Strings found(1);
-  char quote = 0;
-  for (const char letter : text) {
-    if (quote == 0 && (letter == '"' || letter == '\'')) {
-      quote = letter;
-    } else if (quote != 0 && letter == quote) {
-      quote = 0;
-    } else if (quote == 0 && trim({&letter, 1}).empty()) {
-      found.emplace_back();
-    } else {
-      found.back() += letter;
-    }
-  }
-  std::erase(found, "");
-  return found;
-}
-
 }  // namespace etcd_agent::config

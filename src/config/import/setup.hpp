@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "../quoted_words.hpp"
 #include "etcd_agent/config/import.hpp"
 
 namespace etcd_agent::config {
@@ -50,8 +51,5 @@ void read_unit(const Path& file, const Variables& in_file, const Surroundings& h
 // For a unit that holds the whole set-up.
 Result<> read_unit_itself(std::string_view text, const Path& file, Surroundings host, Setup& setup);
 Result<> read_yaml(std::string_view text, const Path& file, const Surroundings& host, Setup& setup);
-
-// Splits at blanks outside quotes.
-[[nodiscard]] Strings quoted_words(std::string_view text);
 
 }  // namespace etcd_agent::config
