@@ -261,6 +261,23 @@ def test_a_running_site_from_day_0_to_3_am(with_deb, make_volume, scratch):
 
 
 @pytest.mark.slow
+def test_every_example_in_the_help_is_a_command_line_that_is_taken(controller):
+    """Some are refused on this host, for want of a cluster or a remote, but none as wrong usage."""
+    page = controller.cli("manual").stdout.replace("\\-", "-").replace("\\(aq", "'")
+    examples = "".join(re.findall(r"^\.EX\n(.*?)^\.EE$", page, re.M | re.S)).splitlines()
+    assert len(examples) > 40
+    controller.put("/usr/local/bin/ssh", '#!/bin/sh\nshift\nexec "$@"\n', 0o755)
+    controller.run("ip address add 192.0.2.0/24 dev lo")  # the examples' other hosts
+    for example in examples:
+        patience = "3" if "--watch" in example else "100"
+        done = controller.run(["timeout", patience, "bash", "-eo", "pipefail", "-c", example], check=False)
+
+        assert done.returncode in ((124,) if "--watch" in example else (0, 1)), (example, done.stderr)
+        controller.start(None)  # undoes `import`, `stop` and `uninstall`
+        controller.run("etcd-agent resume; etcd-agent start")
+
+
+@pytest.mark.slow
 def test_a_new_site_gets_its_database_once_and_only_when_told(with_deb):
     host = with_deb("controller-0")
     host.run("apt install /root/etcd-agent.deb")
