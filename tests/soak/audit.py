@@ -20,7 +20,7 @@ NEXT_STEP = re.compile(
     rf"(^|[.;:,] )(then |so |or )?({'|'.join(ADVISING_VERBS)})\b|`etcd-agent |did you mean|in TOML",
     re.I | re.M,
 )
-RESTARTS_ALLOWED = {
+RESTARTS_ALLOWED: dict[Fate, list[dict[str, int]]] = {
     Fate.KEPT: [{}],
     Fate.KILLED: [{"crash": 1}, {"exit": 1}],
     Fate.HUNG: [{"hang": 1}],
@@ -48,7 +48,7 @@ class Standing:
             lambda: site.read("/run/etcd.pid") == f"{status['pid']}\n", "the pid file to name etcd", 20
         )
         identity = json.loads(site.file(f"{VOLUME}/etcd-agent.json").read_text())["identity"]
-        restarts = Counter(status["restarts_by_cause"])
+        restarts = Counter[str](status["restarts_by_cause"])
         del restarts["planned"]
         return cls(
             status["pid"], site.main_pid("etcd-agent"), restarts, identity["uuid"], identity["generation"]

@@ -21,6 +21,11 @@ def last_segment(data: Path) -> Path:
     return segments_of(data)[-1]
 
 
+def empty_out(data: Path) -> None:
+    for folder in data.glob("member/*"):
+        shutil.rmtree(folder)
+
+
 DB_DAMAGE: list[Damage] = [
     lambda data: db_of(data).unlink(),
     lambda data: os.truncate(db_of(data), 0),
@@ -30,7 +35,7 @@ DB_DAMAGE: list[Damage] = [
 ]
 WAL_DAMAGE: list[Damage] = [
     lambda data: shutil.rmtree(data / "member/wal"),
-    lambda data: [shutil.rmtree(folder) for folder in data.glob("member/*")],
+    empty_out,
     lambda data: damage.flip(last_segment(data), frames_of(last_segment(data))[-3] + 12),
     lambda data: damage.zero_records_from(last_segment(data), b"/ledger/"),
 ]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from random import Random
 
-from support import to_toml
+from support import Config, to_toml
 from support.host import merged
 
 from ..fault import Fate, fault
@@ -14,7 +14,7 @@ from ..site import Site
 from .processes import end_etcd
 
 DAY = 24 * 3600
-BAD_SETTINGS = [
+BAD_SETTINGS: list[Config] = [
     {"etcd": {"client_urls": ["http://192.0.2.1:2379"]}},
     {"service": {"user": "nobody-by-that-name"}},
     {"etcd": {"flags": {"no-such-flag": 1}}},
