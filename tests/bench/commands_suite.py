@@ -44,7 +44,7 @@ class Stopwatch:
         self, command: str, peer: str, baseline: Sequence[float] | None, runs: int, before: str = ":"
     ) -> None:
         ours = self.seconds(command if command.startswith("/") else f"etcd-agent {command}", runs, before)
-        name = f"`{command.replace(OCF, 'ocf:etcd-agent:etcd').partition(' ||')[0]}`"
+        name = f"`{command.replace(OCF, 'ocf:etcd-agent:etcd')}`"
         program_and_verb = " ".join(re.findall(r"(?:^| )([a-z]+)(?= |$)", peer))
         self.bench.report(name + (f", against `{program_and_verb}`" if peer else ""), ours, baseline)
 
@@ -105,7 +105,8 @@ def time_questions(watch: Stopwatch) -> None:
     watch.row("--version", "etcdctl version")
     watch.row("status", "etcdctl endpoint status")
     watch.row("member list", "etcdctl member list")
-    watch.row("doctor || true", runs=3)  # a loop device may well earn a warning
+    watch.row("doctor --quick", runs=3)
+    watch.row("doctor", runs=1)
     for command in ["events", "check", "flags", "backup list", "completions bash"]:
         watch.row(command)
     watch.row("import /root/samples/starlingx.env")

@@ -120,7 +120,8 @@ def register_and_check_both(site):
     def fingerprints_agree():
         return len({json.dumps(host.json("doctor", check=False)["fingerprint"]) for host in site.hosts}) == 1
 
-    site.standby.cli("doctor")
+    for host in site.hosts:
+        host.cli("doctor")
     assert fingerprints_agree()
     site.edit("drift", "restart.budget = 6", [site.standby])
     assert not fingerprints_agree()
@@ -146,6 +147,8 @@ def change_a_setting_and_the_ca(site):
 
     share_the_ca()
     site.edit("quota", 'etcd.flags.quota-backend-bytes = "8MiB"')
+    assert "active controller" in site.standby.cli("restart", check=False).stderr
+    assert site.standby.status()["state"] == "stopped"
     site.with_sm_listening("restart")
     assert site.calls_to_sm() == ["sm-restart-safe"]
     assert "--quota-backend-bytes=8388608" in site.active.read(f"/proc/{site.active.etcd_pid}/cmdline")
@@ -212,8 +215,10 @@ def learn_why_and_clear_nospace(site):
     wait_until(lambda: "NOSPACE" in site.active.status()["reason"], "the alarm")
     wait_until(lambda: site.active.status().get("space"), "the database's size")
     shown = site.active.cli("status", check=False).stdout
-    for fact in ["NOSPACE", "role", "/opt/etcd", f"pid {site.active.etcd_pid}", "8.0 MiB", "expir"]:
+    for fact in ["NOSPACE", "role", "volume", f"pid {site.active.etcd_pid}", "probes", "8.0 MiB", "expir"]:
         assert fact in shown
+    diagnosis = site.active.cli("doctor", check=False)
+    assert diagnosis.returncode == 1 and "etcd-agent defrag" in diagnosis.stdout
 
     site.active.run(commands_in("space.md")[0])
     site.active.cli("resume")
