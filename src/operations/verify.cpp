@@ -118,6 +118,26 @@ Result<> check_values(const config::Config& config, const datadir::Location& loc
   return {};
 }
 
+Result<Verification> verify_location(const config::Config& config, const datadir::Location& location,
+                                     const control::Records& records, const Progress& progress) {
+  Verification found{.data_dir = location.data_dir, .live = records.serving() && records.launch.started};
+  auto files = std::async(lasting_problem_of_files, location, found.live);
+  const auto checked =
+      check_values(config, location, found.live ? &*records.launch.started : nullptr, progress, found);
+  if (std::string problem = TRY(files.get()); !problem.empty()) {
+    found.problems.insert(found.problems.begin(), std::move(problem));
+  }
+  found.wal_segments = TRY(store::list_wal(store::wal_dir(location.data_dir))).size();
+  if (!checked && !store::is_damage(checked.error())) {
+    if (found.problems.empty()) {
+      return std::unexpected(checked.error());
+    }
+  } else if (!checked && !contains(found.problems, "the db is damaged: " + checked.error().message)) {
+    found.problems.push_back("the db is damaged: " + checked.error().message);
+  }
+  return found;
+}
+
 }  // namespace
 
 // It takes no Operation, so that a scheduled run never holds up a restore or a repair.
@@ -137,25 +157,10 @@ Result<Verification> verify(const config::Config& config, const Progress& progre
                 location.manifest->intent->kind);
   }
 
-  Verification found{.data_dir = location.data_dir, .live = before.serving() && before.launch.started};
-  auto files = std::async(lasting_problem_of_files, location, found.live);
-  const auto checked =
-      check_values(config, location, found.live ? &*before.launch.started : nullptr, progress, found);
-  if (std::string problem = TRY(files.get()); !problem.empty()) {
-    found.problems.insert(found.problems.begin(), std::move(problem));
-  }
-  found.wal_segments = TRY(store::list_wal(store::wal_dir(location.data_dir))).size();
-  if (!checked && !store::is_damage(checked.error())) {
-    if (found.problems.empty()) {
-      return std::unexpected(checked.error());
-    }
-  } else if (!checked && !contains(found.problems, "the db is damaged: " + checked.error().message)) {
-    found.problems.push_back("the db is damaged: " + checked.error().message);
-  }
-
+  auto found = verify_location(config, location, before, progress);
   const control::Records after = runtime.read();
-  if (!found.problems.empty() && (after.serving() != before.serving() ||
-                                  (after.serving() && after.launch.process != before.launch.process))) {
+  const bool moved_on = after.serving() != before.serving() || after.launch.process != before.launch.process;
+  if (moved_on && !(found && found->problems.empty())) {
     return fail("etcd was started or stopped during the verification. Try again");
   }
   return found;
