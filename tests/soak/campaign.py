@@ -15,7 +15,7 @@ from . import audit, faults  # noqa: F401 (fills the catalogue)
 from .audit import Standing
 from .fault import Fate, Fault
 from .footprint import Footprint
-from .ledger import EtcdLedger, KubernetesLedger
+from .ledger import EtcdLedger, KubernetesLedger, Ledger
 from .site import DATA, Site
 
 WHOLE_CHECK_EVERY = 10
@@ -89,18 +89,19 @@ class Campaign:
 
 
 @contextmanager
-def campaign_on(version: str) -> Iterator[Campaign]:
-    """A new site with Kubernetes and both writers on it. A failure prints its log."""
+def campaign_on(version: str, kubernetes: bool = True) -> Iterator[Campaign]:
+    """A new site with its writers: one on etcd, and one through Kubernetes. A failure prints its log."""
     with ExitStack() as stack:
         site = stack.enter_context(Site(version))
         try:
             site.set_up()
-            folder = scratch_dir()
-            stack.callback(shutil.rmtree, folder)
-            api = stack.enter_context(ApiServer(site.client, folder, "--etcd-compaction-interval=20s"))
-            site.ledgers = [
-                stack.enter_context(each) for each in (EtcdLedger(site.client), KubernetesLedger(api))
-            ]
+            ledgers: list[Ledger] = [EtcdLedger(site.client)]
+            if kubernetes:
+                folder = scratch_dir()
+                stack.callback(shutil.rmtree, folder)
+                api = stack.enter_context(ApiServer(site.client, folder, "--etcd-compaction-interval=20s"))
+                ledgers.append(KubernetesLedger(api))
+            site.ledgers = [stack.enter_context(each) for each in ledgers]
             yield Campaign(site)
         except BaseException:
             lines = [line[:300] for line in site.log().splitlines() if '{"level":"info"' not in line]

@@ -20,15 +20,15 @@ from .host import Config
 from .paths import scratch_dir
 from .ports import free_port
 from .process import Arg, Completed, run, wait_until
-from .tools import conda_tool, unpack_debian
+from .tools import conda_tool, has_conda, unpack_debian
 
 BUCKET = "backups"
 OWN_S3_SERVER = Path(__file__).with_name("s3_server.py")
 
 
 def s3_server_program() -> Path:
-    """Debian's rclone, the client under test, cannot serve S3, and Debian has no client for conda-forge."""
-    return conda_tool("rclone", "rclone=1.73") if shutil.which("micromamba") else OWN_S3_SERVER
+    """Debian's rclone, the client under test, cannot serve S3."""
+    return conda_tool("rclone", "rclone=1.73") if has_conda() else OWN_S3_SERVER
 
 
 def make_certificate(folder: Path) -> tuple[Path, Path]:

@@ -79,6 +79,11 @@ def prometheus_tool(program: str) -> Path:
     )
 
 
+def has_conda() -> bool:
+    """Debian has no client for conda-forge, so the usual tests make do without one where they must."""
+    return shutil.which("micromamba") is not None
+
+
 def conda_tool(program: str, *packages: str) -> Path:
     """A program that Debian lacks, from conda-forge packages such as "kubernetes-server=1.34"."""
     prefix = CACHE / ("conda-" + "+".join(packages).replace("=", "-"))
@@ -86,7 +91,7 @@ def conda_tool(program: str, *packages: str) -> Path:
     # Made in place, since conda writes the prefix into the files it installs.
     with locked(Path(f"{prefix}.lock")):
         if not complete.exists():
-            if not shutil.which("micromamba"):
+            if not has_conda():
                 raise RuntimeError(
                     f"{program} comes from conda-forge, which needs micromamba on PATH; "
                     "install it from https://mamba.readthedocs.io and run this again"

@@ -5,6 +5,7 @@ import pytest
 from soak.campaign import Step, campaign_on, plan
 from soak.fault import CATALOGUE, Fate, Fault
 from soak.site import UNDER_VOLUME
+from support.tools import has_conda
 
 
 def test_a_seed_draws_the_same_faults_and_a_long_campaign_draws_them_all():
@@ -28,7 +29,7 @@ def write_beneath_the_mount(site, chance):
 
 @pytest.mark.timeout(900)
 def test_a_short_campaign_and_then_breaches_that_it_must_notice():
-    with campaign_on("3.5") as campaign:
+    with campaign_on("3.5", kubernetes=has_conda()) as campaign:
         for step in plan(33, 20, CATALOGUE):
             campaign.take(step)
         campaign.check_ledgers(whole=True)
