@@ -1,5 +1,7 @@
 #include "authority.hpp"
 
+#include <array>
+
 #include "etcd_agent/base/json.hpp"
 
 namespace etcd_agent::certs {
@@ -52,6 +54,23 @@ Result<Authority> authority_from(const StoredAuthority& stored) {
 }
 
 }  // namespace
+
+std::string_view name_of(Stage stage) {
+  constexpr std::array names{"none", "begun", "switched"};
+  return names.at(std::to_underlying(stage));
+}
+
+std::string_view meaning_of(Stage stage) {
+  constexpr std::array meanings{"no CA change is under way",
+                                "a CA change has begun: both are trusted, and the old one signs",
+                                "a CA change has switched: both are trusted, and the new one signs"};
+  return meanings.at(std::to_underlying(stage));
+}
+
+std::string_view step_after(Stage stage) {
+  constexpr std::array steps{"begin", "switch", "finish"};
+  return steps.at(std::to_underlying(stage));
+}
 
 bool Authority::issued(const Certificate& leaf) const {
   return leaf.signed_by(current.certificate) || (next && leaf.signed_by(next->certificate)) ||

@@ -7,6 +7,7 @@ sources = files(
   'sign.cpp',
   'signer.cpp',
   'survey.cpp',
+  'uses.cpp',
   'watch.cpp',
   'workshop.cpp',
   'x509.cpp',

@@ -1,3 +1,4 @@
+#include "uses.hpp"
 #include "workshop.hpp"
 
 namespace etcd_agent::certs {
@@ -60,6 +61,29 @@ Result<std::string> advance(const config::Config& config, Authority& authority, 
     return fmt::format("no longer trusts {}", quoted_name(dropped));
   }
   return fail("{}. The next step is `etcd-agent certs rotate {}`", meaning_of(from), step_after(from));
+}
+
+// Files that the configuration names are not the agent's to move to the new CA.
+Result<> check_none_needs_old_ca(const config::Config& config, const Authority& authority) {
+  const std::vector<Leaf> leaves = leaves_of(config);
+  for (const Use& use : all_uses(config)) {
+    const bool own_certificate = std::ranges::count(leaves, use.cert_file, &Leaf::cert_file) > 0;
+    const bool own_trust = use.ca_file == trust_file(config.tls.dir);
+    if (own_certificate == own_trust || use.ca_file.empty() || use.ca_file == use.cert_file) {
+      continue;
+    }
+    Certificates chain = TRY(read_certificates(use.cert_file));
+    if (own_certificate) {
+      chain = {chain.front()};  // the old CA's signature on the new one goes too
+    }
+    if (!path_to_trust(chain, own_trust ? authority.trusted : TRY(read_certificates(use.ca_file)))) {
+      return fail(
+          "without the old CA, {} would not be trusted by {}. Replace {}, or take it out of the "
+          "configuration and reload",
+          use.cert_file, use.ca_file, own_trust ? use.cert_file : use.ca_file);
+    }
+  }
+  return {};
 }
 
 Result<Authority> decode_import(std::string_view text) {
@@ -137,6 +161,9 @@ Result<Strings> change_ca(const config::Config& config, Stage to, bool dry_run) 
                        {.only_due = true}));  // any that an interrupted switch left with the old CA
   }
   const std::string meaning = TRY(advance(config, authority, to));
+  if (to == Stage::steady) {
+    TRY(check_none_needs_old_ca(config, authority));
+  }
   TRY(workshop.adopt(authority, meaning));
   if (to != Stage::begun) {
     TRY(workshop.issue(authority, {}));

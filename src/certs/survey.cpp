@@ -1,84 +1,16 @@
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/units.hpp"
 #include "leaves.hpp"
+#include "uses.hpp"
 
 namespace etcd_agent::certs {
 namespace {
 
 // A longer file is a system's whole store; of that, only the CAs in use are of interest.
 constexpr std::size_t most_cas_listed = 8;
-
-// A certificate and its key, and what is expected of them.
-struct Use {
-  std::string role;
-  Path cert_file;
-  Path key_file;
-  Path ca_file;
-  Path etcd_ca_file;  // etcd loads this one with them
-  Strings names;
-  Severity worst = Severity::fatal;
-
-  [[nodiscard]] bool by_etcd() const { return worst == Severity::fatal; }
-};
-
-// The two that a probe depends on come first.
-std::vector<Use> probe_uses(const config::Config& config) {
-  const config::Tls& tls = config.tls;
-  std::vector<Use> uses;
-  if (tls.client.cert_file.empty() || std::ranges::none_of(config.etcd.client_urls, &Url::secure)) {
-    return uses;
-  }
-  const Path client_ca = tls.client.require_client_certs ? tls.client.ca_file : Path();
-  Use& server =
-      uses.emplace_back("server", tls.client.cert_file, tls.client.key_file, tls.agent_ca_file, client_ca);
-  if (const auto url = parse_url(config.endpoint().url); url && url->secure && !url->is_wildcard()) {
-    server.names.push_back(url->host);
-  }
-  if (!tls.agent_cert_file.empty()) {
-    uses.push_back({"agent", tls.agent_cert_file, tls.agent_key_file, client_ca, {}, {}, Severity::broken});
-  }
-  return uses;
-}
-
-std::vector<Use> all_uses(const config::Config& config) {
-  std::vector<Use> uses = probe_uses(config);
-  const config::Transport& peer = config.tls.peer;
-  if (!peer.cert_file.empty() && std::ranges::any_of(config.etcd.peer_urls, &Url::secure)) {
-    uses.emplace_back("peer", peer.cert_file, peer.key_file, peer.ca_file, peer.ca_file);
-  }
-  for (const Leaf& leaf : leaves_of(config)) {
-    if (std::ranges::count(uses, leaf.cert_file, &Use::cert_file) == 0 && is_present(leaf.cert_file)) {
-      uses.push_back(
-          {leaf.role, leaf.cert_file, leaf.key_file, trust_file(config.tls.dir), {}, {}, Severity::warning});
-    }
-  }
-  return uses;
-}
-
-// By the mode alone. An access list may say otherwise, and gets the benefit of the doubt.
-bool permits(const Path& path, const host::Account& account, mode_t others_bit) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 || account.owner.user == 0 ||
-      ::getxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0) {
-    return true;
-  }
-  const bool in_group = status.st_gid == account.owner.group || contains(account.groups, status.st_gid);
-  const unsigned shift = status.st_uid == account.owner.user ? 6 : in_group ? 3 : 0;
-  return (status.st_mode & (others_bit << shift)) != 0;
-}
-
-std::optional<Path> barrier_to(const Path& file, const host::Account& account) {
-  for (Path above = file.parent_path(); above.has_relative_path(); above = above.parent_path()) {
-    if (!permits(above, account, S_IXOTH)) {
-      return above;
-    }
-  }
-  return permits(file, account, S_IROTH) ? std::nullopt : std::optional(file);
-}
 
 class Surveyor {
  public:
@@ -310,18 +242,6 @@ std::optional<std::string> explain_failure(const config::Config& config) {
   return cause == found.problems.end() ? std::nullopt : std::optional(cause->text);
 }
 
-std::vector<Path> surveyed_files(const config::Config& config) {
-  std::vector<Path> files{config.tls.dir};
-  for (const Use& use : all_uses(config)) {
-    for (const Path& file : {use.cert_file, use.key_file, use.ca_file, use.etcd_ca_file}) {
-      if (!file.empty() && !contains(files, file)) {
-        files.push_back(file);
-      }
-    }
-  }
-  return files;
-}
-
 void to_json(Json& out, const Survey& survey) {
   constexpr std::array severities{"warning", "broken", "fatal"};
   out = {{"certificates", Json::array()}, {"problems", Json::array()}, {"ca_change", name_of(survey.stage)}};
@@ -339,23 +259,6 @@ void to_json(Json& out, const Survey& survey) {
                                {"file", problem.file.native()},
                                {"text", problem.text}});
   }
-}
-
-std::string_view name_of(Stage stage) {
-  constexpr std::array names{"none", "begun", "switched"};
-  return names.at(std::to_underlying(stage));
-}
-
-std::string_view meaning_of(Stage stage) {
-  constexpr std::array meanings{"no CA change is under way",
-                                "a CA change has begun: both are trusted, and the old one signs",
-                                "a CA change has switched: both are trusted, and the new one signs"};
-  return meanings.at(std::to_underlying(stage));
-}
-
-std::string_view step_after(Stage stage) {
-  constexpr std::array steps{"begin", "switch", "finish"};
-  return steps.at(std::to_underlying(stage));
 }
 
 }  // namespace etcd_agent::certs

@@ -7,6 +7,12 @@
 namespace etcd_agent::certs {
 
 std::unexpected<Error> no_authority(const config::Config& config) {
+  if (const Path& named = config.tls.client.cert_file; !named.empty() && !uses_leaves(config)) {
+    return fail(
+        "{} is maintained by something else, and the agent has no CA. To let it take over, run "
+        "`etcd-agent certs import ca.crt ca.key` with the CA that signed it",
+        named);
+  }
   return fail(
       "this host has no CA: {} is missing. Bring the other controller's with `etcd-agent certs export` and "
       "`etcd-agent certs import`, or on a new site run `etcd-agent certs init`",

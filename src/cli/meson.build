@@ -2,6 +2,7 @@ uses = [module['doctor'], cli11]
 sources = files(
   'all_commands.cpp',
   'backup_commands.cpp',
+  'ca_commands.cpp',
   'certs_commands.cpp',
   'clean_command.cpp',
   'command.cpp',

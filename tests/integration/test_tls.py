@@ -80,6 +80,22 @@ def test_a_ca_change_locks_no_client_out(agent):
     agent.wait_restarted(pid)
 
 
+def test_a_ca_change_does_not_lock_the_agent_out(agent, scratch):
+    ca = OutsideCa(scratch / "ca")
+    named = ca.issue("server")
+    use_https(agent, tls={"client": named, "peer": named, "agent": ca.issue("agent")})
+    assert "maintained by something else" in agent.cli("certs", "renew", check=False).stderr
+    agent.cli("certs", "import", ca.cert, ca.key)
+    agent.configure(tls={"client": None, "peer": None})
+    for step in ["begin", "switch"]:
+        agent.cli("certs", "rotate", step, "--yes")
+    assert f"Replace {ca.cert}" in agent.cli("certs", "rotate", "finish", "--yes", check=False).stderr
+    agent.configure(tls={"agent": {"ca_file": None}})
+    assert "agent.crt would not" in agent.cli("certs", "rotate", "finish", "--yes", check=False).stderr
+    agent.configure(tls={"agent": None})
+    agent.cli("certs", "rotate", "finish", "--yes")
+
+
 def test_an_import_over_another_ca_needs_consent(make_agent, scratch):
     agent = make_agent(probes={"readiness": {"period": "300ms"}})
     pki = use_https(agent)

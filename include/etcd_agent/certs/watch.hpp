@@ -1,10 +1,11 @@
+// Noticing that a TLS handshake could now end differently.
 #pragma once
 
 #include "etcd_agent/config/config.hpp"
 
 namespace etcd_agent::certs {
 
-// Tells when a new TLS handshake could end otherwise than the last one. Asking costs a few calls of stat.
+// Asking costs a few calls of stat.
 class Watch {
  public:
   // It follows the files of the configuration that is accepted in `state_dir`.
