@@ -2,7 +2,7 @@
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/base/units.hpp"
 #include "etcd_agent/operations/check.hpp"
-#include "etcd_agent/operations/survey.hpp"
+#include "etcd_agent/operations/surroundings.hpp"
 
 namespace etcd_agent::cli {
 namespace {

@@ -44,17 +44,12 @@ std::string RollbackPlan::describe() const {
 }
 
 Result<RollbackPlan> plan_rollback(const config::Config& config) {
-  TRY(datadir::check_volume(config.data));
-  const datadir::Location location = TRY(datadir::locate(config));
-  const auto serving = serving_etcd(config);
-  const auto current = serving ? serving->version : TRY(datadir::data_version(location));
-  if (!current) {
-    return fail("{} holds no database of a known version. See `etcd-agent verify`", location.data_dir);
-  }
+  const LiveData live = TRY(find_live_data(config));
+  const datadir::Location& location = live.location;
   if (config.cluster.has_several()) {
-    return plan_member_rollback(config, location.data_dir, *current);
+    return plan_member_rollback(config, location.data_dir, live.version);
   }
-  const Version previous = TRY(series_before(config, location, *current));
+  const Version previous = TRY(series_before(config, location, live.version));
   const auto binary = datadir::choose_binary(config, previous);
   if (!binary) {
     return fail("this host has no etcd {}. Install one, and name it in upgrade.binaries",
@@ -67,7 +62,7 @@ Result<RollbackPlan> plan_rollback(const config::Config& config) {
 
   const auto chain = chain_before_upgrade(config, location.manifest->identity, previous);
   return RollbackPlan{
-      .from = *current,
+      .from = live.version,
       .binary = *binary,
       .source = chain ? fmt::format("the backup at revision {} and every change since", chain->full.revision)
                       : "the present data, since this host has no backup from before the upgrade",

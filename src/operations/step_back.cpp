@@ -5,7 +5,6 @@
 #include "etcd_agent/backup/unpack.hpp"
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/datadir/data_version.hpp"
-#include "etcd_agent/datadir/soundness.hpp"
 #include "etcd_agent/operations/restore.hpp"
 #include "etcd_agent/operations/swap.hpp"
 #include "etcd_agent/operations/verify.hpp"
@@ -13,27 +12,13 @@
 #include "etcd_agent/store/database.hpp"
 #include "etcd_agent/store/paths.hpp"
 #include "etcd_agent/store/v2_keys.hpp"
-#include "key_digest.hpp"
-#include "private_etcd.hpp"
+#include "present_copy.hpp"
 #include "stand_in.hpp"
 #include "stream_with_tail.hpp"
 #include "versioning.hpp"
 
 namespace etcd_agent::operations {
 namespace {
-
-// A copy of the live db that holds every write of the live WAL.
-struct Present {
-  store::BoltReader db;
-  KeyDigest digest;
-  std::int64_t compacted = 0;
-  bool corrupt_alarm = false;
-};
-
-bool has_corrupt_alarm(const store::Records& alarms) {
-  // Each key is an AlarmMember, whose last field is the type.
-  return std::ranges::any_of(alarms, [](const auto& alarm) { return alarm.first.ends_with("\x10\x02"); });
-}
 
 class Rebuilder {
  public:
@@ -49,12 +34,12 @@ class Rebuilder {
 
   Result<SteppedBack> run() {
     report_("reading the last writes");
-    const auto present = copy_present();
+    const auto present = copy_present(config_, location_.data_dir, present_dir(), request_.binary, member_);
     // A full disk or an I/O error says nothing about the data, and is no reason to settle for less.
     if (!present && store::is_hosts_fault(present.error())) {
       return std::unexpected(present.error());
     }
-    TRY(check_member_count(members_));
+    TRY(check_member_count(present ? present->members : 1));
     const auto chain = chain_before_upgrade(config_, location_.manifest->identity, request_.binary.version);
     report_("merging the changes");
     TRY(present ? rebuild_whole(*present, chain) : rebuild_from_backup_alone(chain, present.error()));
@@ -79,50 +64,15 @@ class Rebuilder {
   [[nodiscard]] Path present_dir() const { return staged_ / "present"; }
   [[nodiscard]] backup::Workshop workshop() const { return {.scratch_dir = staged_}; }
 
-  Result<Present> copy_present() {
-    const auto soundness = TRY(datadir::check_soundness(location_.data_dir));
-    if (soundness.verdict != datadir::Soundness::Verdict::sound || soundness.revision == 0) {
-      return fail("{}", soundness.problem.empty() ? "the db is gone" : soundness.problem);
-    }
-    const auto wal = TRY(store::list_wal(store::wal_dir(location_.data_dir)));
-    member_.ids = TRY(store::scan_wal(wal, store::WalScope::last_segment)).ids;
-
-    // The etcd that wrote the log applies it best. It may be the very reason for going back, though.
-    const auto writer = datadir::choose_binary(config_, soundness.cluster_version);
-    if (!writer || !replay_with(*writer, wal, soundness.raft_index)) {
-      TRY(replay_with(request_.binary, wal, soundness.raft_index));
-    }
-    const Path file = store::db_file(present_dir());
-    store::BoltReader db = TRY(store::BoltReader::open(file));
-    const KeyDigest digest = TRY(digest_keys(file));
-    const store::DatabaseSummary summary = TRY(store::summarize(db));
-    const store::Records alarms = TRY(db.read_all(store::bucket::alarm));
-    members_ = summary.members;
-    return Present{std::move(db), digest, summary.compacted, has_corrupt_alarm(alarms)};
-  }
-
-  Result<> replay_with(const datadir::Binary& binary, const std::vector<store::WalSegment>& wal,
-                       std::uint64_t last_index) {
-    TRY(remove_tree(present_dir()));
-    TRY(store::make_member_dirs(present_dir()));
-    const Path file = store::db_file(present_dir());
-    TRY(copy_durably(store::db_file(location_.data_dir), file));
-    auto label = TRY(store::BoltWriter::amend(file, store::Durability::scratch));
-    TRY(label.put_bucket(store::bucket::cluster, {{"clusterVersion", binary.version.series().text()}}));
-    TRY(label.finish());
-    if (TRY(replay_wal(binary, present_dir(), wal, member_)).last_index < last_index) {
-      return fail("the WAL does not continue the db");
-    }
-    return {};
-  }
-
   Result<> rebuild_whole(const Present& present, const std::optional<backup::Chain>& chain) {
     const auto merged =
         chain ? merge_up_to(present, *chain) : fail("this host has no backup from before the upgrade");
     if (merged) {
       return {};
     }
-    // Keys, leases and users are stored alike in every minor version. Only the labels need changing.
+    TRY(during(
+        fmt::format("there is no merging ({}), and the present data will not do", merged.error().message),
+        check_can_be_relabelled(present.db)));
     result_ = {.revision = present.digest.revision,
                .source = fmt::format("the present data ({})", merged.error().message)};
     if (present.corrupt_alarm) {
@@ -174,8 +124,7 @@ class Rebuilder {
     const std::int64_t known = std::max(plan.revision, location_.manifest->backed_up_revision);
     losses_.push_back(
         fmt::format("any write after revision {} of {}{}, and changes to users and roles since {}, because "
-                    "the present data "
-                    "cannot be read ({})",
+                    "the present data cannot be read ({})",
                     plan.revision, format_time(plan.time),
                     known > plan.revision ? fmt::format(" (there was a revision {})", known) : "",
                     format_time(chain->full.time), cause.message));
@@ -200,7 +149,6 @@ class Rebuilder {
   const StageReport& report_;
   backup::Repository repository_;
   store::Member member_;
-  std::size_t members_ = 1;
   Strings losses_;
   SteppedBack result_;
 };
@@ -251,8 +199,7 @@ Result<> refuse_losses(const Strings& losses) {
   if (!losses.empty()) {
     return fail(
         "nothing was changed, because this would be lost: {}. To go on all the same, run `etcd-agent "
-        "rollback "
-        "--accept-loss`",
+        "rollback --accept-loss`",
         join(losses, "; "));
   }
   return {};

@@ -1,5 +1,4 @@
 #include "etcd_agent/datadir/binaries.hpp"
-#include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/flags/flags.hpp"
 #include "etcd_agent/operations/upgrade.hpp"
 #include "etcd_agent/policy/versions.hpp"
@@ -32,14 +31,12 @@ std::string UpgradePlan::describe() const {
 }
 
 Result<UpgradePlan> plan_upgrade(const config::Config& config) {
-  TRY(datadir::check_volume(config.data));
-  const datadir::Location location = TRY(datadir::locate(config));
-  const auto serving = serving_etcd(config);
-  const auto from = serving ? serving->version : TRY(datadir::data_version(location));
-  if (!from || !datadir::holds_data(location.data_dir)) {
-    return fail("{} holds no database of a known version. See `etcd-agent verify`", location.data_dir);
+  const LiveData live = TRY(find_live_data(config));
+  const datadir::Location& location = live.location;
+  if (!datadir::holds_data(location.data_dir)) {
+    return fail("{} holds no database. See `etcd-agent verify`", location.data_dir);
   }
-  UpgradePlan plan{.from = *from, .serving = serving.has_value(), .is_member = config.cluster.has_several()};
+  UpgradePlan plan{.from = live.version, .serving = live.serving, .is_member = config.cluster.has_several()};
 
   const datadir::Binary target = TRY(datadir::inspect_binary(config.etcd.binary, config.site.state_dir));
   const auto binaries = datadir::available_binaries(config);

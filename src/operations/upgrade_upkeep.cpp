@@ -61,16 +61,15 @@ Result<> settle_before_version_change(const config::Config& config, bool going_b
 }
 
 Result<> check_consent(const config::Config& config, Version target) {
-  if (!config.upgrade.automatic) {
-    return fail("Run `etcd-agent upgrade`");
-  }
   const auto manifest = TRY(datadir::read_manifest(config.data.base_dir));
   if (manifest &&
       TRY(datadir::read_upgrade_history(config.data.base_dir, manifest->identity)).held_back == target) {
-    return fail("An upgrade to {} has failed or been rolled back. Run `etcd-agent upgrade` to try it again",
-                target.text());
+    return fail(
+        "An upgrade to {} has failed or been rolled back. To stay, point etcd.binary at the release "
+        "that serves; to try again, run `etcd-agent upgrade`",
+        target.text());
   }
-  return {};
+  return config.upgrade.automatic ? Result<>() : fail("Run `etcd-agent upgrade`");
 }
 
 Result<UpgradeNews> tend_upgrades(const config::Config& config) {

@@ -14,6 +14,17 @@ std::optional<control::Started> serving_etcd(const config::Config& config) {
   return records.serving() ? records.launch.started : std::nullopt;
 }
 
+Result<LiveData> find_live_data(const config::Config& config) {
+  TRY(datadir::check_volume(config.data));
+  const datadir::Location location = TRY(datadir::locate(config));
+  const auto serving = serving_etcd(config);
+  const auto version = serving ? serving->version : TRY(datadir::data_version(location));
+  if (!version) {
+    return fail("{} holds no database of a known version. See `etcd-agent verify`", location.data_dir);
+  }
+  return LiveData{.location = location, .version = *version, .serving = serving.has_value()};
+}
+
 Result<> hold_back(const config::Config& config, const datadir::Identity& identity, Version target) {
   return datadir::update_upgrade_history(
       config.data.base_dir, identity, [&](datadir::UpgradeHistory& history) { history.held_back = target; });

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "etcd_agent/control/records.hpp"
-#include "etcd_agent/datadir/manifest.hpp"
+#include "etcd_agent/datadir/layout.hpp"
 
 namespace etcd_agent::operations {
 
@@ -15,6 +15,14 @@ inline constexpr std::string_view upgrade_pin_prefix = "last-of-etcd-";
 
 // Empty unless etcd serves on this host.
 [[nodiscard]] std::optional<control::Started> serving_etcd(const config::Config& config);
+
+// Where a change of version sets out from.
+struct LiveData {
+  datadir::Location location;
+  Version version;
+  bool serving = false;
+};
+Result<LiveData> find_live_data(const config::Config& config);
 
 // Takes `target` out of consent in advance.
 Result<> hold_back(const config::Config& config, const datadir::Identity& identity, Version target);

@@ -50,6 +50,9 @@ Records meta_for_new_cluster(Records meta, const RaftPosition& start, std::uint6
   }
   if (etcd < Version{3, 6}) {
     meta.erase("storageVersion");
+  } else if (const auto label = meta.find("storageVersion");
+             label != meta.end() && parse_version(label->second).value_or(etcd) > etcd) {
+    label->second = etcd.series().text();  // etcd refuses a later one
   }
   return meta;
 }

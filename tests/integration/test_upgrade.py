@@ -260,6 +260,54 @@ def test_rollback_across_a_gap_in_the_change_stream_loses_nothing(upgraded, make
 
 
 @slow
+def test_relabelled_data_keeps_users_and_leases_and_can_be_upgraded_again(upgraded):
+    lease = upgraded.client.grant(3600)
+    upgraded.client.put("/leased", "x", lease)
+    upgraded.etcdctl("user", "add", "root:pass word")
+    upgraded.etcdctl("user", "grant-role", "root", "root")
+    for _ in range(3):  # a term that the new log does not reach
+        upgraded.cli("restart")
+    upgraded.configure(upgrade={"keep_backup_for": "1ms"})
+    upgraded.cli("tend-upgrades")
+    assert "from the present data" in upgraded.cli("rollback", "--yes").stdout
+    assert "To stay, point etcd.binary" in upgraded.cli("tend-upgrades").stdout
+    assert upgraded.client.range("/leased")[0].lease == lease
+    upgraded.etcdctl("auth", "enable")
+    upgraded.etcdctl("--user=root:pass word", "auth", "disable")
+
+    upgraded.cli("upgrade", "--yes")
+    revision = upgraded.client.put("/once", "x")
+    upgraded.cli("restart")
+    assert upgraded.client.revision() == revision, "no entry is applied twice"
+
+
+@slow
+def test_data_that_holds_something_unknown_is_not_relabelled(upgraded):
+    upgraded.configure(upgrade={"keep_backup_for": "1ms"})
+    upgraded.cli("tend-upgrades")
+    upgraded.cli("stop")
+    db = upgraded.data_dir / "member/snap/db"
+    db.write_bytes(db.read_bytes().replace(b"members_removed", b"members_unknown"))
+    assert 'holds "members_unknown"' in refusal(upgraded, "rollback", "--yes")
+    assert side_dirs(upgraded) == []
+
+
+@slow
+def test_the_old_etcd_is_never_left_to_apply_a_password_of_the_new(old):
+    use_binary(old, faulty_etcd(old))
+    old.configure(upgrade={"keep_binaries": False, "binaries": [etcd_binary("3.4")]})
+    old.cli("upgrade", "--yes")
+    old.configure(etcd={"flags": {"backend-batch-interval": "1h"}}, backup={"enabled": False})
+    old.cli("reload")
+    old.cli("restart")
+    old.client.compact(old.client.put("/commits", "the db"))
+    old.client.call("auth/user/add", {"name": "root", "password": "pass word"})
+    old.kill()
+    faulty_etcd(old, on_a_copy="exit 1")
+    assert "only etcd 3.5 can apply the password" in refusal(old, "rollback", "--yes")
+
+
+@slow
 def test_rollback_of_unreadable_data_says_what_would_be_lost(upgraded):
     revision = upgraded.client.put("/after", "x")
     upgraded.cli("backup", "now")

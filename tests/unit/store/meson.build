@@ -1,1 +1,1 @@
-sources = files('bolt_test.cpp', 'wal_test.cpp')
+sources = files('bolt_test.cpp', 'labels_test.cpp', 'wal_test.cpp')

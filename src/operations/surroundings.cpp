@@ -1,4 +1,4 @@
-#include "etcd_agent/operations/survey.hpp"
+#include "etcd_agent/operations/surroundings.hpp"
 
 #include <pwd.h>
 #include <sys/stat.h>
