@@ -2,7 +2,6 @@
 
 #include "continuity.hpp"
 #include "etcd_agent/base/text.hpp"
-#include "etcd_agent/client/http.hpp"
 
 namespace etcd_agent::backup {
 
@@ -17,7 +16,7 @@ Result<std::uint64_t> AuthReader::digest() {
 Result<std::string> AuthReader::revision_from_metrics() {
   client::HttpRequest request = client::request_to(endpoint_, "/metrics");
   request.timeout = call_timeout;
-  const auto response = client::fetch(request, cancellation_);
+  const auto response = http_.fetch(request);
   if (!response && response.error().kind == client::Failure::silent) return std::unexpected(response.error());
   if (!response) return "";
   for (const std::string_view line : lines(response->body)) {

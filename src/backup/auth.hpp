@@ -2,13 +2,16 @@
 #pragma once
 
 #include "etcd_agent/client/etcd.hpp"
+#include "etcd_agent/client/http.hpp"
 
 namespace etcd_agent::backup {
 
 class AuthReader {
  public:
   explicit AuthReader(const config::Endpoint& endpoint, const client::Cancellation* cancellation = nullptr)
-      : endpoint_(endpoint), cancellation_(cancellation), etcd_(endpoint, cancellation) {}
+      : endpoint_(endpoint), http_(cancellation), etcd_(endpoint, cancellation) {
+    etcd_.save_handshakes();
+  }
 
   // Differs whenever users, their passwords or roles do. Never 0, which stands for "unknown".
   Result<std::uint64_t> digest();
@@ -18,7 +21,7 @@ class AuthReader {
   Result<std::string> users_and_roles();
 
   config::Endpoint endpoint_;
-  const client::Cancellation* cancellation_;
+  client::HttpClient http_;
   client::Etcd etcd_;  // kept, since each login costs etcd a check of the password
 };
 

@@ -49,17 +49,13 @@ Action change_members(bool risky, MemberChange change) {
 }
 
 void add_member_steps(Commands& commands, const std::shared_ptr<MemberArguments>& given) {
-  CLI::App& seat = commands.add("member seat", "Decide how this member starts", {.hidden = true},
-                                [given](Invocation& invocation) -> Result<> {
-                                  const operations::Seat taken =
-                                      TRY(operations::take_seat(TRY(invocation.config()), given->seat));
-                                  invocation.json = true;
-                                  invocation.print({{"wait", taken.wait},
-                                                    {"initial_cluster", taken.initial_cluster},
-                                                    {"cluster_id", taken.cluster_id}},
-                                                   "");
-                                  return {};
-                                });
+  CLI::App& seat =
+      commands.add("member seat", "Decide how this member starts", {.hidden = true},
+                   [given](Invocation& invocation) -> Result<> {
+                     invocation.json = true;
+                     invocation.print(TRY(operations::take_seat(TRY(invocation.config()), given->seat)), "");
+                     return {};
+                   });
   seat.add_option("--may-found", given->seat.may_found);
   seat.add_option("--thorough", given->seat.thorough);
   commands.add(

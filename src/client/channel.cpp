@@ -131,6 +131,11 @@ void Channel::keep_connection(bool keep) {
   if (!keep) transfer_.disconnect();
 }
 
+void Channel::save_handshakes() {
+  keep_ = endpoint_.url.starts_with("https:");
+  transfer_.reuse_connection_for(handshake_period);
+}
+
 bool Channel::login_may_help(const CallError& error) const {
   // Checking a password costs etcd about 0.1 s of CPU, and a new token brings no new permission.
   return error.kind == Failure::auth && !endpoint_.user.empty() &&
@@ -141,6 +146,9 @@ Reply<> Channel::log_in(Instant deadline) {
   token_.clear();
   const auto password = read_password(endpoint_.password_file);
   if (!password) return std::unexpected(password.error());
+  const std::size_t password_hash = std::hash<std::string>()(*password);
+  const bool same_password = rejection_ && rejection_->password_hash == password_hash;
+  if (same_password && now() < rejection_->until) return std::unexpected(rejection_->error);
   std::string request;
   protozero::pbf_writer writer(request);
   writer.add_string(1, endpoint_.user);
@@ -150,11 +158,16 @@ Reply<> Channel::log_in(Instant deadline) {
     const auto& error = reply.error();
     if (error.message.contains("authentication is not enabled")) return {};
     // etcd has just answered the call that led here, so this silence is not a hang.
-    return failure(
-        error.kind == Failure::silent ? Failure::auth : error.kind,
-        fmt::format("cannot log in to etcd as {}: {}{}", endpoint_.user, error.message,
-                    error.message.contains("authentication failed") ? doubt_about(*password) : ""));
+    CallError failed(error.kind == Failure::silent ? Failure::auth : error.kind,
+                     fmt::format("cannot log in to etcd as {}: {}", endpoint_.user, error.message));
+    if (error.message.contains("authentication failed")) {
+      failed.message += doubt_about(*password);
+      const Duration pause = same_password ? std::min<Duration>(2 * rejection_->pause, 30s) : 1s;
+      rejection_ = Rejection{password_hash, failed, pause, now() + pause};
+    }
+    return std::unexpected(std::move(failed));
   }
+  rejection_.reset();
   const bool parsed = for_each_field(*reply, [&](const Field& field) {
     if (field.tag == 2) token_ = field.bytes;
   });

@@ -41,6 +41,7 @@ class Channel {
   }
 
   void keep_connection(bool keep);
+  void save_handshakes();
   [[nodiscard]] bool has_token() const { return !token_.empty(); }
   [[nodiscard]] const Cancellation* cancellation() const { return cancellation_; }
 
@@ -49,10 +50,19 @@ class Channel {
   [[nodiscard]] bool login_may_help(const CallError& error) const;
   Reply<> log_in(Instant deadline);
 
+  // A password that etcd has turned down. It is offered again ever more rarely.
+  struct Rejection {
+    std::size_t password_hash = 0;
+    CallError error;
+    Duration pause{};
+    Instant until;
+  };
+
   config::Endpoint endpoint_;
   const Cancellation* cancellation_;
   Transfer transfer_;
   std::string token_;
+  std::optional<Rejection> rejection_;
   bool keep_ = false;
 };
 

@@ -1,153 +1,14 @@
-// The unary calls. Field numbers are those of etcd's rpc.proto, kv.proto and auth.proto.
+// The unary calls. Field numbers are those of etcd's rpc.proto.
 #include "etcd_agent/client/etcd.hpp"
 
 #include <protozero/pbf_writer.hpp>
 
+#include "answers.hpp"
 #include "channel.hpp"
-#include "etcd_agent/base/protobuf.hpp"
 #include "etcd_agent/base/version.hpp"
 
 namespace etcd_agent::client {
 namespace {
-
-constexpr std::uint32_t header_tag = 1;
-
-// Each read() takes one field into the type, and returns false if a nested message is malformed.
-template <class T>
-bool read_message(std::string_view message, T& into);
-
-template <class T>
-bool read_element(const Field& field, std::vector<T>& list) {
-  return read_message(field.bytes, list.emplace_back());
-}
-
-struct Header {
-  std::uint64_t cluster_id = 0;
-  std::uint64_t member_id = 0;
-  std::int64_t revision = 0;
-};
-
-bool read(const Field& field, Header& header) {
-  if (field.tag == 1) header.cluster_id = field.number;
-  if (field.tag == 2) header.member_id = field.number;
-  if (field.tag == 3) header.revision = field.integer();
-  return true;
-}
-
-bool read_revision(const Field& field, std::int64_t& revision) {
-  Header header;
-  const bool parsed = read_message(field.bytes, header);
-  revision = header.revision;
-  return parsed;
-}
-
-bool read(const Field& field, Status& status) {
-  if (field.tag == header_tag) {
-    Header header;
-    if (!read_message(field.bytes, header)) return false;
-    status.cluster_id = header.cluster_id;
-    status.member_id = header.member_id;
-    status.revision = header.revision;
-  }
-  if (field.tag == 2) status.version = field.bytes;
-  if (field.tag == 3) status.db_size = field.integer();
-  if (field.tag == 4) status.leader = field.number;
-  if (field.tag == 5) status.raft_index = field.number;
-  if (field.tag == 6) status.raft_term = field.number;
-  if (field.tag == 7) status.raft_applied_index = field.number;
-  if (field.tag == 8) status.errors.emplace_back(field.bytes);
-  if (field.tag == 9) status.db_size_in_use = field.integer();
-  if (field.tag == 10) status.learner = field.number != 0;
-  return true;
-}
-
-bool read(const Field& field, KeyValue& value) {
-  if (field.tag == 1) value.key = field.bytes;
-  if (field.tag == 2) value.create_revision = field.integer();
-  if (field.tag == 3) value.mod_revision = field.integer();
-  if (field.tag == 4) value.version = field.integer();
-  if (field.tag == 5) value.value = field.bytes;
-  if (field.tag == 6) value.lease = field.integer();
-  return true;
-}
-
-bool read(const Field& field, Range& range) {
-  if (field.tag == header_tag) return read_revision(field, range.revision);
-  if (field.tag == 2) return read_element(field, range.values);
-  if (field.tag == 3) range.more = field.number != 0;
-  if (field.tag == 4) range.count = field.integer();
-  return true;
-}
-
-bool read(const Field& field, Alarm& alarm) {
-  if (field.tag == 1) alarm.member_id = field.number;
-  if (field.tag == 2) alarm.type = static_cast<Alarm::Type>(field.number);
-  return true;
-}
-
-bool read(const Field& field, KvHash& hash) {
-  if (field.tag == header_tag) return read_revision(field, hash.revision);
-  if (field.tag == 2) hash.hash = static_cast<std::uint32_t>(field.number);
-  if (field.tag == 3) hash.compact_revision = field.integer();
-  return true;
-}
-
-bool read(const Field& field, Member& member) {
-  if (field.tag == 1) member.id = field.number;
-  if (field.tag == 2) member.name = field.bytes;
-  if (field.tag == 3) member.peer_urls.emplace_back(field.bytes);
-  if (field.tag == 4) member.client_urls.emplace_back(field.bytes);
-  if (field.tag == 5) member.learner = field.number != 0;
-  return true;
-}
-
-bool read(const Field& field, Permission& permission) {
-  if (field.tag == 1) permission.type = static_cast<Permission::Type>(field.number);
-  if (field.tag == 2) permission.key = field.bytes;
-  if (field.tag == 3) permission.end = field.bytes;
-  return true;
-}
-
-bool read(const Field& field, AuthStatus& status) {
-  if (field.tag == 2) status.enabled = field.number != 0;
-  if (field.tag == 3) status.revision = field.number;
-  return true;
-}
-
-struct LeaseAnswer {
-  std::int64_t granted_ttl = 0;
-};
-
-bool read(const Field& field, LeaseAnswer& lease) {
-  if (field.tag == 4) lease.granted_ttl = field.integer();
-  return true;
-}
-
-// The answers that are a header and one repeated field.
-template <class T>
-bool read(const Field& field, std::vector<T>& list) {
-  if (field.tag != 2) return true;
-  if constexpr (std::is_same_v<T, std::string>) {
-    list.emplace_back(field.bytes);
-    return true;
-  } else {
-    return read_element(field, list);
-  }
-}
-
-template <class T>
-bool read_message(std::string_view message, T& into) {
-  bool nested = true;
-  return for_each_field(message, [&](const Field& field) { nested = read(field, into) && nested; }) && nested;
-}
-
-template <class T>
-Reply<T> decoded(const Reply<std::string>& reply) {
-  if (!reply) return std::unexpected(reply.error());
-  T value;
-  if (!read_message(*reply, value)) return malformed_answer();
-  return value;
-}
 
 Reply<> ignored(const Reply<std::string>& reply) {
   if (!reply) return std::unexpected(reply.error());
@@ -190,6 +51,8 @@ Etcd& Etcd::operator=(Etcd&&) noexcept = default;
 Etcd::~Etcd() = default;
 
 void Etcd::keep_connection(bool keep) { channel_->keep_connection(keep); }
+
+void Etcd::save_handshakes() { channel_->save_handshakes(); }
 
 Reply<std::string> Etcd::call(std::string_view method, std::string_view request, Timeout timeout) {
   return channel_->unary({method, request}, timeout);
@@ -251,6 +114,51 @@ Reply<std::optional<std::int64_t>> Etcd::lease_ttl(std::int64_t lease, Timeout t
       decoded<LeaseAnswer>(channel_->unary({"Lease/LeaseTimeToLive", request, true}, timeout));
   if (!answer && !answer.error().message.contains("lease not found")) return std::unexpected(answer.error());
   return answer && answer->granted_ttl > 0 ? std::optional(answer->granted_ttl) : std::nullopt;
+}
+
+Reply<bool> Etcd::grant_lease(std::int64_t lease, std::chrono::seconds ttl, Timeout timeout) {
+  const auto request =
+      number_request({static_cast<std::uint64_t>(ttl.count()), static_cast<std::uint64_t>(lease)});
+  const auto granted = call("Lease/LeaseGrant", request, timeout);
+  if (!granted && !granted.error().message.contains("already exists"))
+    return std::unexpected(granted.error());
+  return granted.has_value();
+}
+
+// A stream, which with one request has one answer.
+Reply<bool> Etcd::renew_lease(std::int64_t lease, Timeout timeout) {
+  const auto request = number_request({static_cast<std::uint64_t>(lease)});
+  return TRY(decoded<LeaseAnswer>(channel_->unary({"Lease/LeaseKeepAlive", request, true}, timeout))).ttl > 0;
+}
+
+Reply<> Etcd::revoke_lease(std::int64_t lease, Timeout timeout) {
+  return ignored(call("Lease/LeaseRevoke", number_request({static_cast<std::uint64_t>(lease)}), timeout));
+}
+
+Reply<> Etcd::add_learner(const std::string& peer_url, Timeout timeout) {
+  std::string request;
+  protozero::pbf_writer writer(request);
+  writer.add_string(1, peer_url);
+  writer.add_bool(2, true);
+  return ignored(call("Cluster/MemberAdd", request, timeout));
+}
+
+Reply<> Etcd::remove_member(std::uint64_t id, Timeout timeout) {
+  return ignored(call("Cluster/MemberRemove", number_request({id}), timeout));
+}
+
+Reply<> Etcd::promote_member(std::uint64_t id, Timeout timeout) {
+  return ignored(call("Cluster/MemberPromote", number_request({id}), timeout));
+}
+
+Reply<> Etcd::change_peer_url(std::uint64_t id, const std::string& peer_url, Timeout timeout) {
+  std::string request = number_request({id});
+  protozero::pbf_writer(request).add_string(2, peer_url);
+  return ignored(call("Cluster/MemberUpdate", request, timeout));
+}
+
+Reply<> Etcd::move_leader(std::uint64_t to, Timeout timeout) {
+  return ignored(call("Maintenance/MoveLeader", number_request({to}), timeout));
 }
 
 Reply<std::vector<User>> Etcd::users(Timeout timeout) {

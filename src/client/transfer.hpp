@@ -15,6 +15,9 @@ inline std::unexpected<CallError> failure(Failure kind, std::string message) {
   return std::unexpected(CallError(kind, std::move(message)));
 }
 
+// For those who ask regularly. One handshake costs as much as ten calls.
+inline constexpr std::chrono::seconds handshake_period = std::chrono::minutes(10);
+
 class Transfer {
  public:
   enum class Protocol : std::uint8_t { http1, http2 };
@@ -32,6 +35,7 @@ class Transfer {
   // Receives to the end.
   Reply<> finish(Instant deadline, std::size_t max_bytes);
   void disconnect();
+  void reuse_connection_for(std::chrono::seconds lifetime) { connection_lifetime_ = lifetime; }
 
   [[nodiscard]] bool finished() const { return finished_; }
   // Trailers are among the headers. The body is not: see unread().
@@ -65,6 +69,7 @@ class Transfer {
   Handle<curl_slist, curl_slist_free_all> headers_;
   Handle<CURL, curl_easy_cleanup> easy_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
+  std::chrono::seconds connection_lifetime_{60};  // so that an expired or replaced certificate is noticed
   std::string peer_;
   bool tls_ = false;
   bool reuse_only_ = false;

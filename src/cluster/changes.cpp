@@ -1,6 +1,5 @@
 #include "etcd_agent/cluster/changes.hpp"
 
-#include <protozero/pbf_writer.hpp>
 #include <thread>
 
 #include "etcd_agent/base/log.hpp"
@@ -11,90 +10,76 @@ namespace {
 using policy::ClusterView;
 
 constexpr Duration time_for_a_change = 10s;
-constexpr std::uint64_t turn_lease = 0x6574'6364'6167'6e74;  // "etcdagnt"
+constexpr std::int64_t turn_lease = 0x6574'6364'6167'6e74;  // "etcdagnt"
 // It need only outlast the race: a member that is away for longer fails the others' health check.
 constexpr std::chrono::seconds turn_ttl = 30s;
 // Every member looks unhealthy while the lead changes hands, which is just when another has its turn.
 constexpr Duration time_for_an_election = 3s;
 
-std::string numbered(std::initializer_list<std::uint64_t> numbers) {
-  std::string message;
-  protozero::pbf_writer writer(message);
-  protozero::pbf_tag_type tag = 0;
-  for (const std::uint64_t number : numbers) {
-    writer.add_uint64(++tag, number);
-  }
-  return message;
-}
-
-Result<> tell_leader(const config::Config& config, const ClusterView& view, std::string_view method,
-                     const std::string& request) {
+Result<client::Etcd*> leader_in(Contacts& contacts, const ClusterView& view) {
   if (view.leader() == nullptr) {
     return fail("the cluster has no leader");
   }
-  TRY(connect_to(config, *view.leader()).call(method, request, time_for_a_change));
-  return {};
+  return &contacts.client_port(*view.leader());
 }
 
-Result<> hand_over_in(const config::Config& config, const ClusterView& view) {
+Result<> hand_over_in(Contacts& contacts, const ClusterView& view) {
   const policy::Member* successor = policy::best_successor(view);
-  const bool leads = view.leader() != nullptr && view.leader()->name == config.etcd.name;
-  return leads && successor != nullptr ? move_leader(config, view, successor->id) : Result<>();
+  const bool leads = view.leader() != nullptr && view.leader()->name == contacts.config().etcd.name;
+  return leads && successor != nullptr ? move_leader(contacts, view, successor->id) : Result<>();
 }
 
-// Why not, if the turn could not be had.
-std::optional<std::string> claim_turn(const config::Config& config, const ClusterView& view) {
-  const auto granted =
-      tell_leader(config, view, "Lease/LeaseGrant", numbered({turn_ttl.count(), turn_lease}));
-  // At its quota etcd grants no lease, and a defragmentation is the cure.
-  if (granted || granted.error().message.contains("space exceeded")) {
-    return std::nullopt;
+Result<> claim_turn(Contacts& contacts, const ClusterView& view, const policy::Member& own) {
+  if (const auto objection = policy::objection_to_absence(view, own)) {
+    return fail("{}", *objection);
   }
-  return granted.error().message.contains("already exists") ? "another member has its turn"
-                                                            : granted.error().message;
+  const auto granted = TRY(leader_in(contacts, view))->grant_lease(turn_lease, turn_ttl, time_for_a_change);
+  // At its quota etcd grants no lease, and a defragmentation is the cure.
+  if (!granted && granted.error().message.contains("space exceeded")) {
+    return {};
+  }
+  return TRY(granted) ? Result<>() : fail("another member has its turn");
 }
 
 }  // namespace
 
-Result<> add_learner(const config::Config& config, const ClusterView& view, const std::string& peer_url) {
-  std::string request;
-  protozero::pbf_writer writer(request);
-  writer.add_string(1, peer_url);
-  writer.add_bool(2, true);
-  return tell_leader(config, view, "Cluster/MemberAdd", request);
+Result<> add_learner(Contacts& contacts, const ClusterView& view, const std::string& peer_url) {
+  return TRY(leader_in(contacts, view))->add_learner(peer_url, time_for_a_change);
 }
 
-Result<> remove_member(const config::Config& config, const ClusterView& view, std::uint64_t id) {
-  return tell_leader(config, view, "Cluster/MemberRemove", numbered({id}));
+Result<> remove_member(Contacts& contacts, const ClusterView& view, std::uint64_t id) {
+  return TRY(leader_in(contacts, view))->remove_member(id, time_for_a_change);
 }
 
-Result<> promote(const config::Config& config, const ClusterView& view, std::uint64_t id) {
-  return tell_leader(config, view, "Cluster/MemberPromote", numbered({id}));
+Result<> promote(Contacts& contacts, const ClusterView& view, std::uint64_t id) {
+  return TRY(leader_in(contacts, view))->promote_member(id, time_for_a_change);
 }
 
-Result<> change_peer_url(const config::Config& config, const ClusterView& view, std::uint64_t id,
+Result<> change_peer_url(Contacts& contacts, const ClusterView& view, std::uint64_t id,
                          const std::string& peer_url) {
-  std::string request = numbered({id});
-  protozero::pbf_writer(request).add_string(2, peer_url);
-  return tell_leader(config, view, "Cluster/MemberUpdate", request);
+  return TRY(leader_in(contacts, view))->change_peer_url(id, peer_url, time_for_a_change);
 }
 
-Result<> move_leader(const config::Config& config, const ClusterView& view, std::uint64_t to) {
-  return tell_leader(config, view, "Maintenance/MoveLeader", numbered({to}));
+Result<> move_leader(Contacts& contacts, const ClusterView& view, std::uint64_t to) {
+  return TRY(leader_in(contacts, view))->move_leader(to, time_for_a_change);
 }
 
 Result<> hand_over(const config::Config& config) {
-  const client::Status own = TRY(client::Etcd(config.endpoint()).status(500ms));
-  return own.leader == own.member_id ? hand_over_in(config, survey(config, 400ms)) : Result<>();
+  Contacts contacts(config);
+  const policy::Member own{.name = config.etcd.name,
+                           .peer_url = config.etcd.advertise_peer_urls.front().text()};
+  const client::Status status = TRY(contacts.client_port(own).status(500ms));
+  return status.leader == status.member_id ? hand_over_in(contacts, survey(contacts, 400ms)) : Result<>();
 }
 
 Result<Turn> Turn::take(const config::Config& config, Duration patience) {
   const Instant deadline = now() + patience;
   Instant counted_until = now();
+  Contacts contacts(config);
   // The leader asks later than its followers, so that they go first when all ask at once.
   for (bool has_deferred = false; config.cluster.has_several(); std::this_thread::sleep_for(200ms)) {
     const Instant asked_at = now();
-    const ClusterView view = survey(config, 3s);
+    const ClusterView view = survey(contacts, 3s);
     const policy::Member* own = view.find_named(config.etcd.name);
     const bool counts = own != nullptr && view.is_healthy(*own);
     // The cluster loses nothing by the absence of a member that is of no use to it.
@@ -109,15 +94,14 @@ Result<Turn> Turn::take(const config::Config& config, Duration patience) {
       continue;
     }
     const Instant asked = now();
-    const auto unhealthy = policy::objection_to_absence(view, *own);
-    const auto objection = unhealthy ? unhealthy : claim_turn(config, view);
-    if (!objection) {
+    const auto claimed = claim_turn(contacts, view, *own);
+    if (claimed) {
       Turn turn(config, asked + turn_ttl);
-      log::if_failed(hand_over_in(config, view));
+      log::if_failed(hand_over_in(contacts, view));
       return turn;
     }
     if (now() >= deadline) {
-      return fail("this member cannot be spared now: {}", *objection);
+      return fail("this member cannot be spared now: {}", claimed.error().message);
     }
     has_deferred = false;
   }
@@ -127,7 +111,7 @@ Result<Turn> Turn::take(const config::Config& config, Duration patience) {
 Turn::~Turn() {
   // After it has expired, the lease may be another member's.
   if (now() < expires_) {
-    std::ignore = client::Etcd(config_.endpoint()).call("Lease/LeaseRevoke", numbered({turn_lease}), 3s);
+    std::ignore = client::Etcd(config_.endpoint()).revoke_lease(turn_lease, 3s);
   }
 }
 

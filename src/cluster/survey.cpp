@@ -1,14 +1,10 @@
 #include "etcd_agent/cluster/survey.hpp"
 
-#include <openssl/sha.h>
-
-#include <array>
 #include <charconv>
 #include <future>
 #include <set>
 
 #include "etcd_agent/base/json.hpp"
-#include "etcd_agent/client/http.hpp"
 
 namespace etcd_agent::cluster {
 namespace {
@@ -22,6 +18,7 @@ struct Testimony {
   std::vector<Member> members;
   std::optional<client::Status> status;
   std::string doubt;
+  bool silent = false;
 };
 
 // The first that can be reached from here.
@@ -62,18 +59,12 @@ bool speaks_for(const Testimony& testimony, const Member& member, const config::
          (row != table.members.end() && row->second.text() == testimony.peer_url);
 }
 
-Testimony hear(const config::Config& config, const std::string& peer_url, Duration timeout,
-               const client::Cancellation* cancellation) {
-  const config::Transport& tls = config.tls.peer;
+Testimony hear(const config::Config& config, Contact& contact, const std::string& peer_url,
+               Duration timeout) {
   Testimony testimony{.peer_url = peer_url};
-  const auto response = client::fetch({.url = peer_url + "/members",
-                                       .timeout = timeout,
-                                       .ca_file = tls.ca_file,
-                                       .cert_file = tls.cert_file,
-                                       .key_file = tls.key_file,
-                                       .verify_server = !tls.auto_tls},
-                                      cancellation);
+  const auto response = contact.ask_peer_port({.url = "/members", .timeout = timeout});
   if (!response) {
+    testimony.silent = !response.error().refused;
     if (response.error().kind == client::Failure::tls) {
       testimony.doubt = fmt::format("TLS with {} fails ({}). Give every member the same CA", peer_url,
                                     response.error().message);
@@ -94,7 +85,7 @@ Testimony hear(const config::Config& config, const std::string& peer_url, Durati
   std::from_chars(id.data(), id.data() + id.size(), testimony.cluster, 16);
   for (const Member& member : testimony.members) {
     if (speaks_for(testimony, member, config.cluster) && member.has_served()) {
-      if (const auto status = connect_to(config, member, cancellation).status(timeout)) {
+      if (const auto status = contact.client_port(member).status(timeout)) {
         testimony.status = *status;
       }
     }
@@ -115,36 +106,16 @@ bool outweighs(const Testimony& one, const Testimony& other) {
   return weight(one) > weight(other);
 }
 
-std::uint64_t hashed_id(std::string_view bytes) {
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  ::SHA1(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  std::uint64_t id = 0;
-  for (const unsigned char byte : std::span(digest).first<sizeof id>()) {
-    id = (id << 8U) | byte;
-  }
-  return id;
-}
-
-}  // namespace
-
-client::Etcd connect_to(const config::Config& config, const Member& member,
-                        const client::Cancellation* cancellation) {
-  return client::Etcd(
-      member.name == config.etcd.name && member.peer_url == config.etcd.advertise_peer_urls.front().text()
-          ? config.endpoint()
-          : config.endpoint_at(parse_url(member.client_url).value_or(Url{})),
-      cancellation);
-}
-
-policy::ClusterView survey(const config::Config& config, Duration timeout,
-                           const client::Cancellation* cancellation) {
+// The weightiest first.
+std::vector<Testimony> hear_everyone(Contacts& contacts, Duration timeout) {
+  const config::Config& config = contacts.config();
   std::vector<Testimony> heard;
   const auto hear_all = [&](const std::set<std::string>& urls) {
     std::vector<std::future<Testimony>> pending;
     for (const std::string& url : urls) {
       if (std::ranges::find(heard, url, &Testimony::peer_url) == heard.end()) {
-        pending.push_back(
-            std::async(std::launch::async, hear, std::cref(config), url, timeout, cancellation));
+        pending.push_back(std::async(std::launch::async, hear, std::cref(config), std::ref(contacts.at(url)),
+                                     url, timeout));
       }
     }
     for (auto& testimony : pending) {
@@ -161,10 +132,26 @@ policy::ClusterView survey(const config::Config& config, Duration timeout,
     urls.insert(member.peer_url);
   }
   hear_all(urls);
+  return heard;
+}
 
+}  // namespace
+
+policy::ClusterView survey(const config::Config& config, Duration timeout,
+                           const client::Cancellation* cancellation) {
+  Contacts contacts(config, cancellation);
+  return survey(contacts, timeout);
+}
+
+policy::ClusterView survey(Contacts& contacts, Duration timeout) {
+  const config::Config& config = contacts.config();
+  const std::vector<Testimony> heard = hear_everyone(contacts, timeout);
   policy::ClusterView view{.id = heard.front().cluster, .members = heard.front().members};
   for (const Testimony& testimony : heard) {
     view.doubt = view.doubt.empty() ? testimony.doubt : view.doubt;
+    if (testimony.silent && testimony.peer_url != config.etcd.advertise_peer_urls.front().text()) {
+      view.silent.push_back(testimony.peer_url);
+    }
     // A superseded cluster's members come over by themselves. Between any other two, nothing can choose.
     if (testimony.cluster != 0 && testimony.cluster != view.id &&
         !policy::supersedes(view.id, testimony.cluster)) {
@@ -188,20 +175,6 @@ policy::ClusterView survey(const config::Config& config, Duration timeout,
     }
   }
   return view;
-}
-
-std::uint64_t founding_id(const config::Config& config) {
-  std::set<std::uint64_t> member_ids;
-  for (const auto& [name, url] : config.cluster.members) {
-    member_ids.insert(hashed_id(url.text() + "etcd-cluster"));  // etcd's default token
-  }
-  std::string bytes;
-  for (const std::uint64_t id : member_ids) {
-    for (unsigned shift = 64; shift > 0; shift -= 8) {
-      bytes += static_cast<char>(id >> (shift - 8));
-    }
-  }
-  return hashed_id(bytes);
 }
 
 }  // namespace etcd_agent::cluster

@@ -5,6 +5,7 @@ sources = files(
   'record_files.cpp',
   'runner.cpp',
   'runtime.cpp',
+  'seat.cpp',
   'socket.cpp',
   'start.cpp',
   'status.cpp',

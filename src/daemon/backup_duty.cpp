@@ -45,7 +45,7 @@ class BackupDuty : public Duty {
       const bool enabled = agent_.config.backup.enabled;
       json["state"] = enabled ? "idle" : "off";
       const std::string why =
-          agent_.situation.takes_backups ? "etcd is not serving here" : "the leader takes them";
+          agent_.situation.takes_backups ? "etcd is not serving here" : "another member takes them";
       report.line("backup", enabled ? "idle, since " + why : "off (backup.enabled = false)");
       return;
     }

@@ -21,6 +21,14 @@ class SpaceDuty : public Duty {
     if (!watched_ || watched_->process != records.launch.process) {
       watched_.emplace(Watched{.process = records.launch.process, .started = *records.launch.started});
     }
+    // A reload may change the credentials, and a stop must not wait for the kept connection.
+    const config::Endpoint& endpoint = records.launch.started->endpoint;
+    if (!watched_->etcd || watched_->started.endpoint != endpoint ||
+        agent_.situation.status.state == policy::State::stopping) {
+      watched_->started.endpoint = endpoint;
+      watched_->etcd = std::make_shared<client::Etcd>(endpoint, &cancellation_);
+      watched_->etcd->save_handshakes();
+    }
     // Whatever changed, be it an alarm, the end of an operation or a reload, may bear on space.
     watched_->disk_due = {};
     watched_->timer = agent_.loop.after(100ms, [this] { look(); });
@@ -54,6 +62,7 @@ class SpaceDuty : public Duty {
   struct Watched {
     host::ProcessId process;
     control::Started started;
+    std::shared_ptr<client::Etcd> etcd;  // shared with the worker
     std::optional<policy::SpaceUsage> usage;
     std::optional<DiskSpace> disk;
     Instant disk_due{};
@@ -102,8 +111,8 @@ class SpaceDuty : public Duty {
     if (std::exchange(asking_, true)) {
       return;
     }
-    worker_.submit([this, process = watched_->process, endpoint = watched_->started.endpoint]() -> Callback {
-      return [this, process, status = client::Etcd(endpoint, &cancellation_).status(5s)] {
+    worker_.submit([this, process = watched_->process, etcd = watched_->etcd]() -> Callback {
+      return [this, process, status = etcd->status(5s)] {
         asking_ = false;
         if (!watched_) {
           return;

@@ -38,10 +38,10 @@ Result<> unless(const std::optional<std::string>& objection, std::string_view wh
 }
 
 // etcd refuses changes for five seconds after any member has connected.
-Result<> when_etcd_agrees(const config::Config& config,
+Result<> when_etcd_agrees(cluster::Contacts& contacts,
                           const std::function<Result<>(const ClusterView&)>& change) {
   for (const Instant deadline = now() + 20s;; std::this_thread::sleep_for(200ms)) {
-    const ClusterView view = cluster::survey(config, 3s);
+    const ClusterView view = cluster::survey(contacts, 3s);
     auto changed = change(view);
     const bool too_soon =
         !changed && (view.leader() == nullptr || changed.error().message.contains("unhealthy cluster"));
@@ -52,21 +52,55 @@ Result<> when_etcd_agrees(const config::Config& config,
 }
 
 Result<> add_at(const config::Config& config, const std::string& peer_url) {
+  cluster::Contacts contacts(config);
   return when_etcd_agrees(
-      config, [&](const ClusterView& view) { return cluster::add_learner(config, view, peer_url); });
+      contacts, [&](const ClusterView& view) { return cluster::add_learner(contacts, view, peer_url); });
 }
 
 Result<> remove_safely(const config::Config& config, const Member& member) {
-  return when_etcd_agrees(config, [&](const ClusterView& view) -> Result<> {
+  cluster::Contacts contacts(config);
+  return when_etcd_agrees(contacts, [&](const ClusterView& view) -> Result<> {
     TRY(unless(policy::objection_to_removal(view, member), "remove " + member.name));
     const Member* successor = policy::best_successor(view);
     if (view.leader()->id != member.id || successor == nullptr) {
-      return cluster::remove_member(config, view, member.id);
+      return cluster::remove_member(contacts, view, member.id);
     }
     // A leader that removes itself leaves the rest to an election.
-    TRY(cluster::move_leader(config, view, successor->id));
-    return cluster::remove_member(config, cluster::survey(config, 3s), member.id);
+    TRY(cluster::move_leader(contacts, view, successor->id));
+    return cluster::remove_member(contacts, cluster::survey(contacts, 3s), member.id);
   });
+}
+
+// By revision, which any running member tells. The raft index also counts changes to users and leases, but
+// only a member that has not been restarted since the loss tells that.
+Result<> check_is_furthest(const config::Config& config, const ClusterView& view, const Member& own) {
+  cluster::Contacts contacts(config);
+  const auto revision_of = [&](const Member& member) -> Result<std::int64_t> {
+    auto revision = cluster::revision_of(contacts, member);
+    return revision ? revision
+                    : fail(
+                          "cannot tell how far along {0} is ({1}). To recover without that, stop etcd on the "
+                          "other survivors",
+                          member.name, revision.error().message);
+  };
+  const Member* furthest = &own;
+  std::optional<std::int64_t> highest;
+  for (const Member& member : view.members) {
+    if (!member.reachable || member.id == own.id) {
+      continue;
+    }
+    if (!highest) {
+      highest = TRY(revision_of(own));
+    }
+    const std::int64_t revision = TRY(revision_of(member));
+    if (revision > *highest ||
+        (revision == *highest && furthest->answers && member.applied_index > furthest->applied_index)) {
+      furthest = &member;
+      highest = revision;
+    }
+  }
+  return furthest == &own ? Result<>()
+                          : fail("{} has later data than this member. Run the command there", furthest->name);
 }
 
 Result<> check_recovery_is_called_for(const config::Config& config, const ClusterView& view) {
@@ -81,12 +115,7 @@ Result<> check_recovery_is_called_for(const config::Config& config, const Cluste
     return fail(
         "this member's etcd is not running. Start it, or run `etcd-agent restore` if its data is lost");
   }
-  for (const Member& member : view.members) {
-    if (own->answers && member.applied_index > own->applied_index) {
-      return fail("{} has later data than this member. Run the command there", member.name);
-    }
-  }
-  return {};
+  return check_is_furthest(config, view, *own);
 }
 
 }  // namespace
@@ -186,7 +215,8 @@ Result<> move_leader(const config::Config& config, const std::string& name, cons
                 member.name);
   }
   TRY(consent(fmt::format("{} takes the lead", member.name)));
-  return cluster::move_leader(config, view, member.id);
+  cluster::Contacts contacts(config);
+  return cluster::move_leader(contacts, view, member.id);
 }
 
 Result<> recover_cluster(const config::Config& config, const Consent& consent) {
@@ -195,9 +225,9 @@ Result<> recover_cluster(const config::Config& config, const Consent& consent) {
   const Path data_dir = TRY(datadir::locate(config)).data_dir;
   const auto agree = [&](const RestoreReport& report) -> Result<> {
     TRY(consent(fmt::format(
-        "This member becomes a new cluster at revision {}. Any later write that only {} had is lost. "
+        "This member becomes a new cluster at revision {}. Any later write that {} acknowledged is lost. "
         "The others keep their old files and rejoin when they can reach this one",
-        report.revision, join(view.unreachable(), " and "))));
+        report.revision, join(view.unreachable(), " or "))));
     return check_recovery_is_called_for(config,
                                         cluster::survey(config, 3s));  // the answer may have taken long
   };

@@ -1,18 +1,27 @@
 #include "etcd_agent/operations/seat.hpp"
 
 #include "etcd_agent/cluster/changes.hpp"
+#include "etcd_agent/cluster/founding_id.hpp"
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/datadir/layout.hpp"
 #include "etcd_agent/datadir/memory.hpp"
 #include "etcd_agent/datadir/soundness.hpp"
+#include "etcd_agent/offsite/source.hpp"
 #include "etcd_agent/operations/swap.hpp"
+#include "etcd_agent/store/database.hpp"
 #include "etcd_agent/store/paths.hpp"
 
 namespace etcd_agent::operations {
 namespace {
 
+using control::Seat;
 using policy::Candidate;
 using policy::Seating;
+
+Result<bool> records_removal_of(const Path& data_dir, std::uint64_t member_id) {
+  const auto db = TRY(store::BoltReader::open(store::db_file(data_dir)));
+  return TRY(db.read_all(store::bucket::members_removed)).contains(fmt::format("{:x}", member_id));
+}
 
 Result<Candidate> describe_candidate(const config::Config& config, const datadir::Location& location,
                                      const SeatRequest& request) {
@@ -28,10 +37,12 @@ Result<Candidate> describe_candidate(const config::Config& config, const datadir
                       .member_id = soundness.ids.member,
                       .cluster_id = soundness.ids.cluster,
                       .has_served = has_served,
-                      .may_found = initialised || (request.may_found && config.cluster.bootstrap),
+                      .may_found = request.may_found && config.cluster.bootstrap,
+                      .told_to_found = initialised,
                       .founding_id = cluster::founding_id(config)};
   if (soundness.verdict == Verdict::sound) {
     candidate.data = Candidate::Data::sound;
+    candidate.removed = records_removal_of(location.data_dir, candidate.member_id).value_or(false);
   } else if (soundness.verdict == Verdict::damaged) {
     candidate.data = Candidate::Data::damaged;
   }
@@ -40,6 +51,36 @@ Result<Candidate> describe_candidate(const config::Config& config, const datadir
       (!initialised && (manifest ? TRY(datadir::read_memory(config.site.state_dir)).database.has_value()
                                  : TRY(datadir::sign_of_earlier_database(config)).has_value()));
   return candidate;
+}
+
+// Also finds out whether the candidate was removed while it was down: etcd would then exit at every start.
+policy::ClusterView hear_the_others(cluster::Contacts& contacts, Candidate& candidate) {
+  // A member that resumes on a wrong guess is caught later; one that founds is not, so it listens for longer.
+  const bool has_data = candidate.data == Candidate::Data::sound;
+  policy::ClusterView view = cluster::survey(contacts, has_data ? 700ms : 3s);
+  if (has_data && !candidate.removed && view.id == candidate.cluster_id && view.leader() == nullptr &&
+      view.find(candidate.member_id) == nullptr) {
+    candidate.removed = cluster::is_known_removed(contacts, view, candidate.member_id);
+  }
+  return view;
+}
+
+// A removed member may ask for months, so it does not make the others check a password each time.
+std::optional<std::string> why_still_out(config::Config config, Candidate candidate) {
+  config.auth = {};
+  cluster::Contacts contacts(config);
+  const policy::ClusterView view = hear_the_others(contacts, candidate);
+  const bool is_out =
+      candidate.removed && view.id == candidate.cluster_id && view.find_at(candidate.peer_url) == nullptr;
+  return is_out ? std::optional(policy::choose_seating(candidate, view).reason) : std::nullopt;
+}
+
+// Beyond a database on this host, which choose_seating has weighed.
+Result<std::optional<std::string>> sign_of_earlier_cluster(const config::Config& config) {
+  if (TRY(datadir::read_memory(config.site.state_dir)).met_cluster) {
+    return "this host has heard the cluster serve";
+  }
+  return offsite::sign_of_earlier_database(config);
 }
 
 // Every member derives the same one, so that their backups are of one database.
@@ -79,18 +120,19 @@ Result<> keep_old_files(const config::Config& config, const Path& data_dir, cons
 }
 
 // etcd refuses changes for a few seconds after any member connects, so a failure means "not yet".
-Result<std::string> enter_cluster(const config::Config& config, policy::ClusterView view,
+Result<std::string> enter_cluster(cluster::Contacts& contacts, policy::ClusterView view,
                                   const Seating& seating) {
+  const config::Config& config = contacts.config();
   const std::string own_url = config.etcd.advertise_peer_urls.front().text();
   if (seating.leave != 0) {
-    TRY(during("it cannot leave yet", cluster::remove_member(config, view, seating.leave)));
+    TRY(during("it cannot leave yet", cluster::remove_member(contacts, view, seating.leave)));
     std::erase_if(view.members, [&](const policy::Member& member) { return member.id == seating.leave; });
   }
   if (seating.enter) {
     if (const auto objection = policy::objection_to_addition(view)) {
       return fail("it cannot join yet: {}", *objection);
     }
-    TRY(during("it cannot join yet", cluster::add_learner(config, view, own_url)));
+    TRY(during("it cannot join yet", cluster::add_learner(contacts, view, own_url)));
   }
   Strings entries{fmt::format("{}={}", config.etcd.name, own_url)};
   for (const policy::Member& member : view.members) {
@@ -118,10 +160,18 @@ Result<> check_binary_fits(const config::Config& config, const policy::ClusterVi
 
 Result<Seat> take_seat(const config::Config& config, const SeatRequest& request) {
   const datadir::Location location = TRY(datadir::adopt(config));
-  const Candidate candidate = TRY(describe_candidate(config, location, request));
-  // A member that resumes on a wrong guess is caught later; one that founds is not, so it listens for longer.
-  const policy::ClusterView view =
-      cluster::survey(config, candidate.data == Candidate::Data::sound ? 700ms : 3s);
+  Candidate candidate = TRY(describe_candidate(config, location, request));
+  if (!config.auth.user.empty() && candidate.data == Candidate::Data::sound) {
+    if (const auto reason = why_still_out(config, candidate)) {
+      return Seat{.wait = *reason};
+    }
+  }
+  cluster::Contacts contacts(config);
+  const policy::ClusterView view = hear_the_others(contacts, candidate);
+  if (!candidate.had_database && std::ranges::any_of(view.members, &policy::Member::has_served)) {
+    TRY(datadir::update_memory(config.site.state_dir,
+                               [](datadir::HostMemory& memory) { memory.met_cluster = true; }));
+  }
   const Seating seating = policy::choose_seating(candidate, view);
   if (seating.way == Seating::Way::wait) {
     return Seat{.wait = seating.reason};
@@ -129,6 +179,13 @@ Result<Seat> take_seat(const config::Config& config, const SeatRequest& request)
   if (seating.way == Seating::Way::resume) {
     TRY(note_seat(config, location, candidate.cluster_id, false));
     return Seat{.cluster_id = candidate.cluster_id};
+  }
+  // Whoever follows another into a founding relies on that one's look.
+  if (view.id == 0 && !candidate.told_to_found) {
+    if (const auto sign = TRY(sign_of_earlier_cluster(config))) {
+      return Seat{.wait = fmt::format(
+                      "no other member answers, yet {}. Start them; `etcd-agent init` begins anew", *sign)};
+    }
   }
   TRY(check_binary_fits(config, view));
   // In this order, a crash leaves a host that has no data and has never served on it, which joins again.
@@ -138,7 +195,7 @@ Result<Seat> take_seat(const config::Config& config, const SeatRequest& request)
   if (seating.way == Seating::Way::found) {
     return Seat{.cluster_id = candidate.founding_id};
   }
-  const auto entered = enter_cluster(config, view, seating);
+  const auto entered = enter_cluster(contacts, view, seating);
   if (!entered) {
     return Seat{.wait = fmt::format("{}, and {}", seating.reason, entered.error().message)};
   }

@@ -78,21 +78,42 @@ Seating seat_with_data(const Candidate& candidate, const ClusterView& view) {
                              (!candidate.has_served && !supersedes(candidate.cluster_id, view.id));
     return left_behind ? seat_anew(candidate, view, "the cluster was made anew without this member") : resume;
   }
-  if (view.leader() == nullptr) {
+  if (view.leader() == nullptr && !candidate.removed) {
     return resume;  // the list may be stale, and this member's vote may be what is missing
   }
-  if (const Member* own = view.find(candidate.member_id)) {
+  if (const Member* own = view.find(candidate.member_id); own != nullptr && !candidate.removed) {
+    // Founded twice, a cluster has the same IDs twice, and raft would mix the two logs.
+    if (candidate.has_served && !own->has_served()) {
+      return wait_because(
+          "the others have founded the cluster again without this member's data. To keep that data, stop "
+          "them and move their data directories away; to join them, move this one away");
+    }
     const bool has_forgotten =
         !candidate.has_served && own->has_served() && !objection_to_removal(view, *own);
     return has_forgotten ? seat_anew(candidate, view, "this member's data is newer than its membership")
                          : resume;
   }
-  if (view.find_at(candidate.peer_url) == nullptr) {
+  if (const Member* entry = view.find_at(candidate.peer_url);
+      entry == nullptr || entry->id == candidate.member_id) {
     return wait_because(
         fmt::format("this member was removed from the cluster. `etcd-agent member add {}` lets it back in",
                     candidate.name));
   }
   return seat_anew(candidate, view, "this member was replaced");
+}
+
+// A blank host that hears no member.
+Seating seat_first(const Candidate& candidate, const ClusterView& view) {
+  if (!candidate.told_to_found && !candidate.may_found) {
+    return wait_because("no other member answers. For a new cluster, run `etcd-agent init`");
+  }
+  if (!candidate.told_to_found && !view.silent.empty()) {
+    return wait_because(fmt::format(
+        "{} cannot be reached, and may have the cluster's data. Bring it up or, if the cluster is "
+        "new, run `etcd-agent init` on one host",
+        join(view.silent, " and ")));
+  }
+  return {.way = Seating::Way::found, .reason = "no other member answers"};
 }
 
 }  // namespace
@@ -208,6 +229,16 @@ const Member* best_successor(const ClusterView& view) {
   return best;
 }
 
+std::vector<const Member*> backup_rota(const ClusterView& view) {
+  std::vector<const Member*> rota;
+  for (const Member& member : view.members) {
+    if (!member.learner && view.is_healthy(member)) {
+      rota.insert(&member == view.leader() ? rota.begin() : rota.end(), &member);
+    }
+  }
+  return rota;
+}
+
 Seating choose_seating(const Candidate& candidate, const ClusterView& view) {
   if (candidate.data == Candidate::Data::sound) {
     return seat_with_data(candidate, view);
@@ -226,9 +257,7 @@ Seating choose_seating(const Candidate& candidate, const ClusterView& view) {
     return wait_because(
         why + ", and no other member answers. Start them or, if all are lost, run `etcd-agent restore`");
   }
-  return candidate.may_found
-             ? Seating{.way = Seating::Way::found, .reason = "no other member answers"}
-             : wait_because("no other member answers. For a new cluster, run `etcd-agent init`");
+  return seat_first(candidate, view);
 }
 
 }  // namespace etcd_agent::policy

@@ -105,7 +105,7 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
     return Trouble{fmt::format("this volume has an unfinished {}", manifest->intent->kind)};
   }
   const bool is_member = config.cluster.has_several();
-  Seat seat;
+  control::Seat seat;
   if (is_member) {
     // A member needs the cluster's CA even to ask, and one of its own would be no use.
     TRY(prepare_certificates(config, false, occasion.died_starting));

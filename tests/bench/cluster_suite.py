@@ -46,10 +46,11 @@ def stop_and_start(member: Member) -> None:
     member.cli("start")
 
 
-def pause_at_leader_restart(cluster: Cluster, restart: Callable[[Member], object]) -> float:
+def pause_at_leader_restart(cluster: Cluster, restart: Callable[[Member], object], at_leader: bool) -> float:
     leader = cluster.leader()
+    member = leader if at_leader else cluster.others(leader)[0]
     # A write that is forwarded during a handover is dropped, and its client waits for its own timeout.
-    with Writer(cluster.others(leader)[0].client, period=0.01, timeout=0.25) as writer:
+    with Writer(member.client, period=0.01, timeout=0.25) as writer:
         restart(leader)
         writer.wait_for_more()
     assert not writer.lost()
@@ -85,14 +86,21 @@ def healing(cluster: Cluster) -> float:
 def run(bench: Bench) -> None:
     with Cluster() as cluster, contextlib.ExitStack() as stack:
         stock = StockMembers(cluster, stack)
-        stock_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stock.restart))
+        stock_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stock.restart, False), runs=25)
+        stock_own_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stock.restart, True))
         stock_rolling = bench.sample(lambda: rolling_restart(cluster, stock.restart), runs=3)
     with Cluster() as cluster:
         cluster.start()
-        pause = bench.sample(lambda: pause_at_leader_restart(cluster, stop_and_start))
+        pause = bench.sample(lambda: pause_at_leader_restart(cluster, stop_and_start, False), runs=25)
+        own_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stop_and_start, True))
         rolling = bench.sample(lambda: rolling_restart(cluster, lambda member: member.cli("restart")), runs=3)
         healed = bench.sample(lambda: healing(cluster), runs=3)
     bench.report("longest write pause, leader stopped and started", pause, stock_pause, at_most(1))
+    bench.report("the same for a client of the leader alone", own_pause, stock_own_pause, at_most(1))
     bench.report("rolling restart with watches open", rolling, stock_rolling, faster(4))
     bench.report("wiped member to voter", healed, "never", under(10))
     bench.note("The baseline is three stock members of etcd 3.5 with the same flags, restarted by SIGTERM.")
+    bench.note(
+        "The writer rests for 10 ms after each write, which every pause includes. In the first row it writes to "
+        "a follower, and on both sides the pause is that of etcd's own transfer of the lead."
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 from support import Agent
 from support.tls import use_https
 
-from .framework import Bench, at_most, cpu_seconds, resident_mb, timed
+from .framework import Bench, at_most, cpu_seconds, resident_mb, timed, under
 
 
 def restart(agent: Agent) -> float:
@@ -18,14 +18,18 @@ def restart(agent: Agent) -> float:
 
 def measure_idle(bench: Bench, secure: Agent, plain: Agent) -> None:
     daemons = [Path(f"/proc/{agent.daemon.pid}") for agent in (secure, plain) if agent.daemon]
-    seconds = bench.pick(30, smoke=1)
+    seconds = bench.pick(60, smoke=1)  # the probes make a handshake each minute
     time.sleep(bench.pick(5, smoke=0))  # for the first backup to end
     before = [cpu_seconds(daemon) for daemon in daemons]
     time.sleep(seconds)
     ours, baseline = (100 * (cpu_seconds(daemon) - then) / seconds for daemon, then in zip(daemons, before))
-    bench.report("idle agent under mutual TLS, CPU", ours, baseline, unit="%")
+    bench.report("idle agent under mutual TLS, CPU", ours, baseline, under(0.1, "%"), unit="%")
     bench.report(
-        "idle agent under mutual TLS, RSS", resident_mb(daemons[0]), resident_mb(daemons[1]), unit="MB"
+        "idle agent under mutual TLS, RSS",
+        resident_mb(daemons[0]),
+        resident_mb(daemons[1]),
+        under(16, "MB"),
+        unit="MB",
     )
 
 

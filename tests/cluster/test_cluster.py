@@ -7,21 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import wait_until
-from support.cluster import Cluster
+from support import holds_for, wait_until
 from support.tools import etcd_binary
 
 slow = pytest.mark.slow
-
-
-@pytest.fixture
-def make_cluster(cleanup):
-    def make(*args, **options):
-        cluster = cleanup.enter_context(Cluster(*args, **options))
-        cleanup.callback(lambda: print(cluster.logs()))
-        return cluster
-
-    return make
 
 
 def kept_dirs(member):
@@ -222,6 +211,61 @@ def test_only_the_leader_takes_backups(make_cluster):
     successor = cluster.others(cluster.leader())[0]
     successor.cli("member", "move-leader", successor.name)
     wait_until(lambda: takers() == [successor], "the backups to move with the lead")
+
+
+@slow
+def test_a_follower_takes_the_backups_while_the_leaders_daemon_does_not(make_cluster, etcd_version):
+    cluster = make_cluster(version=etcd_version).start()
+    leader = cluster.leader()
+    first, second = cluster.others(leader)
+
+    def state(member):
+        return member.status()["backup"]["state"]
+
+    holds_for(lambda: state(first) == state(second) == "idle", 8)
+    os.kill(leader.daemon.pid, signal.SIGSTOP)
+    try:
+        revision = leader.client.put("written", "while its daemon is away")
+        wait_until(lambda: first.status()["backup"].get("revision") == revision, "a stand-in", 120)
+        assert state(second) == "idle" and leader.leads()
+    finally:
+        os.kill(leader.daemon.pid, signal.SIGCONT)
+    wait_until(lambda: (state(leader), state(first)) == ("capturing", "idle"), "the leader to take over", 120)
+
+
+@slow
+def test_a_removed_member_stays_out_while_there_is_no_leader(make_cluster, etcd_version):
+    cluster = make_cluster("abcd", etcd_version).start()
+    a, b, told, untold = cluster.members
+    untold.stop()
+    for member in [untold, told]:
+        a.cli("member", "remove", member.name, "--yes")
+    told.wait_state("waiting")
+    told.stop()
+    b.kill()
+    wait_until(lambda: not a.leads() and a.status()["state"] == "degraded", "the quorum to be lost")
+
+    assert "was removed" in untold.start("waiting").status()["reason"]
+    a.kill()
+    assert "was removed" in told.start("waiting").status()["reason"]
+    assert untold.status()["restarts"] == 0
+
+
+@slow
+def test_recovery_finds_the_furthest_among_restarted_survivors(make_cluster, etcd_version):
+    cluster = make_cluster("abcde", etcd_version).start()
+    behind, ahead, *lost = cluster.members
+    behind.stop()
+    cluster.leader(cluster.others(behind)).client.put("last", "write")
+    assert ahead.client.get("last") == "write"
+    for member in [*lost, ahead]:
+        member.stop()
+    for member in [behind, ahead]:
+        member.start("degraded")
+    assert "b has later data" in behind.cli("member", "recover", "--yes", check=False).stderr
+    ahead.cli("member", "recover", "--yes")
+    cluster.wait_whole([behind, ahead])
+    assert behind.client.get("last") == "write"
 
 
 @slow

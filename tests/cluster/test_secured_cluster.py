@@ -1,12 +1,13 @@
 """Members with etcd's users switched on, by password and by client certificate."""
 
 import json
+import re
 import shutil
+import time
 
 import pytest
 
 from support import wait_until
-from support.cluster import Cluster
 from support.process import run
 from support.tls import etcdctl_flags
 
@@ -16,6 +17,22 @@ pytestmark = pytest.mark.slow
 def etcdctl(member, flags, *args):
     program = member.binary.with_name("etcdctl")
     return run([*member.namespace.enter, program, f"--endpoints={member.url}", *flags, *args]).stdout
+
+
+def enable_auth(member, flags):
+    etcdctl(member, flags, "user", "add", "root:pass word")
+    etcdctl(member, flags, "user", "grant-role", "root", "root")
+    etcdctl(member, flags, "auth", "enable")
+
+
+def logins(members):
+    """How many passwords their etcd has checked."""
+    texts = [
+        run([*m.namespace.enter, "curl", "-s", "--noproxy", "*", f"{m.url}/metrics"]).stdout for m in members
+    ]
+    counts = re.findall(r'^grpc_server_started_total.*"Authenticate".* (\d+)$', "".join(texts), re.MULTILINE)
+    assert len(counts) == len(members)
+    return sum(map(int, counts))
 
 
 def wait_whole(members):
@@ -44,20 +61,14 @@ def certificate(member):
 
 
 @pytest.mark.parametrize("secure", [password, certificate])
-def test_a_secured_cluster_heals_and_takes_turns(cleanup, secure, etcd_version):
-    cluster = cleanup.enter_context(Cluster(version=etcd_version))
-    cleanup.callback(lambda: print(cluster.logs()))
+def test_a_secured_cluster_heals_and_takes_turns(make_cluster, secure, etcd_version):
+    cluster = make_cluster(version=etcd_version)
     a, b, c = cluster.members
     flags, _, _ = map(secure, cluster.members)
     for member in cluster.members:
         member.start(None)
     wait_whole(cluster.members)
-    for step in [
-        ("user", "add", "root:pass word"),
-        ("user", "grant-role", "root", "root"),
-        ("auth", "enable"),
-    ]:
-        etcdctl(a, flags, *step)
+    enable_auth(a, flags)
     etcdctl(a, flags, "put", "key", "value")
 
     c.kill()
@@ -71,3 +82,21 @@ def test_a_secured_cluster_heals_and_takes_turns(cleanup, secure, etcd_version):
     b.cli("restart")
     wait_whole(cluster.members)
     assert [member.status()["restarts"] for member in cluster.members] == [0, 0, 0]
+
+
+def test_agents_log_in_once_and_not_at_every_look(make_cluster):
+    cluster = make_cluster()
+    a, b, c = cluster.members
+    flags, _, _ = map(password, cluster.members)
+    cluster.start()
+    enable_auth(a, flags)
+    a.cli("member", "remove", "c", "--yes")
+    c.wait_state("waiting")
+
+    def quiet():
+        before = logins([a, b])
+        time.sleep(7)
+        return logins([a, b]) == before
+
+    wait_until(quiet, "some looks with no login", 60)
+    assert [member["healthy"] for member in a.status()["cluster"]["members"]] == [True, True]

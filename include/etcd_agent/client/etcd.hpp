@@ -145,6 +145,8 @@ class Etcd {
   // Off at first: each call has its own connection. On, one is kept for up to a minute, which saves the TLS
   // handshake, but etcd waits for it when it shuts down. Turning it off closes the connection.
   void keep_connection(bool keep);
+  // For a client that asks regularly: keeps a TLS connection for ten minutes, and a plain one not at all.
+  void save_handshakes();
 
   Reply<Status> status(Timeout timeout);
   // A serializable read of one key, which needs neither quorum nor disk. Gives the revision.
@@ -160,6 +162,11 @@ class Etcd {
   Reply<std::vector<Member>> members(Timeout timeout);
   // The TTL in seconds that the lease was granted with; nothing if it has ended.
   Reply<std::optional<std::int64_t>> lease_ttl(std::int64_t lease, Timeout timeout);
+  // False if there is such a lease already.
+  Reply<bool> grant_lease(std::int64_t lease, std::chrono::seconds ttl, Timeout timeout);
+  // False if it has ended.
+  Reply<bool> renew_lease(std::int64_t lease, Timeout timeout);
+  Reply<> revoke_lease(std::int64_t lease, Timeout timeout);
   Reply<std::vector<User>> users(Timeout timeout);
   Reply<std::vector<Role>> roles(Timeout timeout);
   Reply<AuthStatus> auth_status(Timeout timeout);
@@ -169,10 +176,17 @@ class Etcd {
   // Watches every key from that revision on, over a connection of its own.
   Reply<Watch> watch(std::int64_t from_revision, Timeout timeout);
 
-  // Any other unary call, such as "Cluster/MemberAdd", with encoded messages.
-  Reply<std::string> call(std::string_view method, std::string_view request, Timeout timeout);
+  Reply<> add_learner(const std::string& peer_url, Timeout timeout);
+  Reply<> remove_member(std::uint64_t id, Timeout timeout);
+  // Fails until the learner has caught up.
+  Reply<> promote_member(std::uint64_t id, Timeout timeout);
+  Reply<> change_peer_url(std::uint64_t id, const std::string& peer_url, Timeout timeout);
+  // Only the leader takes this call.
+  Reply<> move_leader(std::uint64_t to, Timeout timeout);
 
  private:
+  Reply<std::string> call(std::string_view method, std::string_view request, Timeout timeout);
+
   std::unique_ptr<Channel> channel_;
 };
 

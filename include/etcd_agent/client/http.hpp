@@ -1,7 +1,8 @@
-// One blocking HTTP/1.1 request, for probes, webhooks and signers. Redirects are not followed.
+// Blocking HTTP/1.1 requests, for probes, peers, webhooks and signers. Redirects are not followed.
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -49,7 +50,24 @@ struct HttpResponse {
   [[nodiscard]] std::optional<std::string> header(std::string_view name) const;
 };
 
-// Any HTTP status is a response, not a failure.
+class Transfer;
+
+// Keeps its connection from one request to the next.
+class HttpClient {
+ public:
+  explicit HttpClient(const Cancellation* cancellation = nullptr);
+  HttpClient(const HttpClient&) = delete;
+  HttpClient& operator=(const HttpClient&) = delete;
+  ~HttpClient();
+
+  // Any HTTP status is a response, not a failure.
+  Reply<HttpResponse> fetch(const HttpRequest& request);
+
+ private:
+  std::unique_ptr<Transfer> transfer_;
+};
+
+// One request, on a connection of its own.
 Reply<HttpResponse> fetch(const HttpRequest& request, const Cancellation* cancellation = nullptr);
 
 }  // namespace etcd_agent::client

@@ -31,6 +31,7 @@ struct CallError : Error {
         kind(failure) {}
   Failure kind;
   bool could_not_connect = false;
+  bool refused = false;  // and that because the host is up, with nothing listening there
 };
 
 template <class T = void>

@@ -5,14 +5,13 @@
 
 namespace etcd_agent::cluster {
 
-Result<> add_learner(const config::Config& config, const policy::ClusterView& view,
-                     const std::string& peer_url);
-Result<> remove_member(const config::Config& config, const policy::ClusterView& view, std::uint64_t id);
+Result<> add_learner(Contacts& contacts, const policy::ClusterView& view, const std::string& peer_url);
+Result<> remove_member(Contacts& contacts, const policy::ClusterView& view, std::uint64_t id);
 // Fails until the learner has caught up.
-Result<> promote(const config::Config& config, const policy::ClusterView& view, std::uint64_t id);
-Result<> change_peer_url(const config::Config& config, const policy::ClusterView& view, std::uint64_t id,
+Result<> promote(Contacts& contacts, const policy::ClusterView& view, std::uint64_t id);
+Result<> change_peer_url(Contacts& contacts, const policy::ClusterView& view, std::uint64_t id,
                          const std::string& peer_url);
-Result<> move_leader(const config::Config& config, const policy::ClusterView& view, std::uint64_t to);
+Result<> move_leader(Contacts& contacts, const policy::ClusterView& view, std::uint64_t to);
 
 // If this host's member leads, makes another the leader.
 Result<> hand_over(const config::Config& config);

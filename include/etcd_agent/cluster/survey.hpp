@@ -1,22 +1,23 @@
 // What the members say of their cluster. The agents have no protocol of their own: all of it is etcd's.
 #pragma once
 
-#include "etcd_agent/client/etcd.hpp"
-#include "etcd_agent/config/config.hpp"
-#include "etcd_agent/policy/membership.hpp"
+#include "etcd_agent/cluster/contacts.hpp"
 
 namespace etcd_agent::cluster {
 
 // Asks every member at once, each for at most twice `timeout`. Where two clusters answer, it describes the
 // later.
+[[nodiscard]] policy::ClusterView survey(Contacts& contacts, Duration timeout);
+// The same, for one who asks once.
 [[nodiscard]] policy::ClusterView survey(const config::Config& config, Duration timeout = 1s,
                                          const client::Cancellation* cancellation = nullptr);
 
-// With this host's credentials.
-[[nodiscard]] client::Etcd connect_to(const config::Config& config, const policy::Member& member,
-                                      const client::Cancellation* cancellation = nullptr);
+// These two need no leader, and work on a member that has had no quorum since it started.
 
-// The ID that etcd gives a cluster founded from the configured table.
-[[nodiscard]] std::uint64_t founding_id(const config::Config& config);
+// It costs that member a pass over its keys.
+Result<std::int64_t> revision_of(Contacts& contacts, const policy::Member& member);
+// Whether a member knows `id` to have been removed. That its list lacks the ID may only mean that it is
+// behind.
+[[nodiscard]] bool is_known_removed(Contacts& contacts, const policy::ClusterView& view, std::uint64_t id);
 
 }  // namespace etcd_agent::cluster

@@ -16,6 +16,7 @@ struct HostMemory {
   Path data_dir;
   std::optional<Version> data_version;
   std::vector<Path> binaries;  // that have served here, with links resolved
+  bool met_cluster = false;    // while it had no data, it heard of members that had served
 };
 
 Result<HostMemory> read_memory(const Path& state_dir);

@@ -2,14 +2,9 @@
 #pragma once
 
 #include "etcd_agent/config/config.hpp"
+#include "etcd_agent/control/seat.hpp"
 
 namespace etcd_agent::operations {
-
-struct Seat {
-  std::string wait;             // why it may not start yet
-  std::string initial_cluster;  // set if it joins
-  std::uint64_t cluster_id = 0;
-};
 
 struct SeatRequest {
   bool may_found = false;
@@ -18,6 +13,6 @@ struct SeatRequest {
 
 // Only for launch, which keeps operations away meanwhile. Data that the cluster cannot use is kept under
 // another name.
-Result<Seat> take_seat(const config::Config& config, const SeatRequest& request);
+Result<control::Seat> take_seat(const config::Config& config, const SeatRequest& request);
 
 }  // namespace etcd_agent::operations

@@ -33,6 +33,7 @@ struct ClusterView {
   std::uint64_t id = 0;  // 0: no member answered
   std::vector<Member> members;
   std::string doubt;  // something is there, but what it said could not be used
+  Strings silent;  // other hosts' peer URLs that neither answered nor refused: an etcd may run there unseen
 
   [[nodiscard]] const Member* find(std::uint64_t member_id) const;
   [[nodiscard]] const Member* find_named(std::string_view name) const;
@@ -58,6 +59,9 @@ struct ClusterView {
 // The healthy voter that is furthest along, the leader aside.
 [[nodiscard]] const Member* best_successor(const ClusterView& view);
 
+// Whose daemon takes the backups, in order: the leader's, and failing that a healthy voter's.
+[[nodiscard]] std::vector<const Member*> backup_rota(const ClusterView& view);
+
 // This host, before a start.
 struct Candidate {
   enum class Data : std::uint8_t { absent, damaged, sound };
@@ -68,7 +72,9 @@ struct Candidate {
   std::uint64_t cluster_id = 0;
   bool has_served = false;    // with this data
   bool had_database = false;  // any, ever
+  bool removed = false;       // for certain, by its own db or another member's
   bool may_found = false;
+  bool told_to_found = false;     // by `init`
   std::uint64_t founding_id = 0;  // of the cluster that the configured table would found
 };
 

@@ -72,6 +72,28 @@ TEST(Membership, OnlyABlankHostFounds) {
   }
 }
 
+TEST(Membership, AHostThatCannotBeReachedMayHaveTheCluster) {
+  const ClusterView cut_off{.silent = {"http://a:2380"}};
+  Candidate candidate = blank_host_c();
+  EXPECT_THAT(choose_seating(candidate, cut_off).reason, HasSubstr("http://a:2380 cannot be reached"));
+  candidate.told_to_found = true;
+  EXPECT_EQ(choose_seating(candidate, cut_off).way, Way::found);
+}
+
+TEST(Membership, DataIsNotMixedWithASecondFounding) {
+  EXPECT_THAT(choose_seating(host_c(Candidate::Data::sound), cluster_of("LFn")).reason,
+              HasSubstr("founded the cluster again"));
+}
+
+TEST(Membership, TheLeaderHeadsTheRotaAndOnlyHealthyVotersFollow) {
+  const ClusterView view = cluster_of("-FLlF");
+  std::string names;
+  for (const Member* member : backup_rota(view)) {
+    names += member->name;
+  }
+  EXPECT_EQ(names, "cbe");
+}
+
 TEST(Membership, AWipedVoterLeavesBeforeItJoins) {
   for (const Candidate& candidate : {host_c(Candidate::Data::absent), blank_host_c()}) {
     const Seating seating = choose_seating(candidate, cluster_of("LF-"));
@@ -87,6 +109,12 @@ TEST(Membership, ARemovedMemberStaysOut) {
   EXPECT_THAT(choose_seating(host_c(Candidate::Data::sound), cluster_of("LF")).reason,
               HasSubstr("was removed"));
   EXPECT_EQ(choose_seating(host_c(Candidate::Data::sound), cluster_of("?-")).way, Way::resume);
+
+  Candidate removed = host_c(Candidate::Data::sound);
+  removed.removed = true;
+  for (const ClusterView& view : {ClusterView(), cluster_of("?-"), cluster_of("LF-")}) {
+    EXPECT_THAT(choose_seating(removed, view).reason, HasSubstr("was removed"));
+  }
 }
 
 TEST(Membership, AnOldMemberFollowsARecoveredClusterAndNeverTheReverse) {
