@@ -41,10 +41,10 @@ std::string describe_host(const config::Site& site) {
                   system.release, system.machine, format_time(wall_now()),
                   read_file("/etc/os-release").value_or(""), read_file("/proc/loadavg").value_or(""));
   if (site.runner == config::Runner::systemd) {
-    text += "\n" + output_or_reason({"systemctl", "show",
-                                     "--property=Id,LoadState,ActiveState,SubState,UnitFileState,Result,"
-                                     "NRestarts,DropInPaths,MemoryCurrent",
-                                     site.etcd_unit, site.agent_unit});
+    const std::string properties =
+        "Id,LoadState,ActiveState,SubState,UnitFileState,Result,NRestarts,DropInPaths";
+    text += "\n" + output_or_reason(
+                       {"systemctl", "show", "--property", properties, site.etcd_unit, site.agent_unit});
   }
   return text;
 }

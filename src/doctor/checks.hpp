@@ -21,11 +21,11 @@ struct Fault {
 };
 
 template <class... Args>
-Findings fault(Fault kind, fmt::format_string<Args...> format, Args&&... args) {
+Findings fault(const Fault& kind, fmt::format_string<Args...> format, Args&&... args) {
   return std::vector<Finding>{{.grade = kind.grade,
                                .text = fmt::format(format, std::forward<Args>(args)...),
-                               .cause = std::move(kind.cause),
-                               .next = std::move(kind.next)}};
+                               .cause = kind.cause,
+                               .next = kind.next}};
 }
 
 template <class... Args>

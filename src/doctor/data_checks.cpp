@@ -74,13 +74,16 @@ Result<Inspection> inspect_quickly(const Volume& volume) {
   using Verdict = datadir::Soundness::Verdict;
   for (int looks_left = 3;; --looks_left, std::this_thread::sleep_for(200ms)) {
     const auto soundness = datadir::check_soundness(volume.location.data_dir);
-    if (soundness && soundness->verdict == Verdict::sound && !soundness->lacks_db()) {
+    const auto& manifest = volume.location.manifest;
+    const std::string lack = soundness && manifest ? datadir::shortfall(*soundness, *manifest) : "";
+    if (soundness && soundness->verdict == Verdict::sound && !soundness->lacks_db() && lack.empty()) {
       return Inspection{.extent =
                             "passes the checks of a start; its values were not compared with the backups"};
     }
     if (looks_left == 0) {
       const datadir::Soundness last = TRY(soundness);
-      return Inspection{.problem = last.problem.empty() ? "the db is missing or empty" : last.problem};
+      const std::string problem = last.problem + lack;  // only sound data has a shortfall
+      return Inspection{.problem = problem.empty() ? "the db is missing or empty" : problem};
     }
   }
 }

@@ -1,5 +1,6 @@
 """Each fault of real etcd, and the cause and next command that `doctor` gives. Volumes are in tests/system."""
 
+import json
 import os
 import shutil
 import signal
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from integration.test_damage import BAD_LOG, DESTROYED_DB, HARMLESS, KEY, Case
-from support import EtcdServer, etcd_binary, wait_until
+from support import EtcdServer, Writer, etcd_binary, wait_until
 from support import damage as files
 from support.alarms import raise_alarm, write_until_nospace
 from support.backups import wait_backed_up
@@ -97,6 +98,12 @@ def begin_anew_behind_the_agents_back(agent, cleanup):
         pass
 
 
+def serve_less_than_was_backed_up(agent, cleanup):
+    agent.configure(backup={"enabled": False})
+    manifest = agent.start().base_dir / "etcd-agent.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"backed_up_revision": 500}))
+
+
 def remove_wal_while_serving(agent, cleanup):
     agent.start().client.put("key", "value")
     agent.etcdctl("snapshot", "save", agent.dir / "commit.db")
@@ -177,6 +184,7 @@ FAULTS = {
         "has been backed up",
         "etcd-agent repair",
     ),
+    "behind its backups": (serve_less_than_was_backed_up, "data-behind", "500", "etcd-agent restore"),
     "WAL gone while serving": (remove_wal_while_serving, "damaged", "WAL is missing", "etcd-agent repair"),
     "flipped value served": (serve_a_flipped_value, "damaged", "differs from its", "etcd-agent repair"),
     "3.4 data under 3.5": (change_series("3.4", "3.5"), "binary", "3.4's", "etcd-agent upgrade"),
@@ -243,6 +251,26 @@ def test_what_a_start_copes_with_is_only_a_warning(agent, damage, words):
     damage(Case(agent, raft_snapshots=words != "meta pages"))
     found = finding(expect_healthy(agent), "blemish")
     assert words in found["text"] and found["next"] == "etcd-agent start"
+
+
+@pytest.mark.slow
+def test_quick_makes_the_checks_of_a_start(agent, cleanup):
+    begin_anew_behind_the_agents_back(agent, cleanup)
+    expect_first(diagnose(agent, "--quick"), "damaged", "has been backed up", "etcd-agent repair")
+
+
+@pytest.mark.slow
+def test_writes_a_restore_and_a_repair_are_not_taken_for_faults(running, etcd_version):
+    with Writer(running.client, period=0):
+        for options in [[], ["--quick"]] * 3:
+            assert diagnose(running, *options)["cause"] is None
+    running.cli("backup", "now")
+    running.cli("restore", "--revision", 3, "--no-bump", "--yes")
+    expect_healthy(running)
+    running.cli("stop")
+    shutil.rmtree(running.data_dir / "member/wal")
+    running.cli(*diagnose(running)["next"].split()[1:], "--yes")
+    expect_healthy(running)
 
 
 @pytest.mark.slow

@@ -31,6 +31,7 @@ def suspended_io_is_waited_out(pair: Pair) -> None:
     wait_drbd(guest, "suspended I/O", lambda drbd: drbd["suspended"])
     pair.say(guest.wait_state("degraded", timeout=guest.timeout)["reason"])
     holds_for(lambda: manager.action("status") == 0, 8 * pair.patience, "SM's audit passes")
+    assert guest.json("doctor", check=False)["cause"] == "disk-stalled"
     guest.run("drbdadm resume-io etcd")
     assert guest.wait_state("running", timeout=guest.timeout)["pid"] == pid
 
