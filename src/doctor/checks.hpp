@@ -52,6 +52,7 @@ Findings examine_drbd(const config::Config& config);
 Findings examine_addresses(const config::Config& config);
 Findings examine_etcd(const config::Config& config);
 Findings examine_backups(const config::Config& config);
+Findings examine_manager(const config::Config& config);
 Findings examine_daemon(const config::Config& config);
 
 // Runs the rest in a child, and gives up on it once the disk has stalled.

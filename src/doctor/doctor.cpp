@@ -30,6 +30,7 @@ constexpr std::array checks_of_causes{
 constexpr std::array checks_of_symptoms{
     HostCheck{"etcd", examine_etcd, "etcd-agent events --last 20"},
     HostCheck{"backups", examine_backups, "etcd-agent backup now"},
+    HostCheck{"HA manager", examine_manager, "etcd-agent events --last 20"},
     HostCheck{"daemon", examine_daemon, "etcd-agent events --last 20"},
 };
 

@@ -13,12 +13,7 @@ namespace etcd_agent::doctor {
 
 Findings examine_configuration(const config::Config& config) {
   TRY(operations::check_configuration(config));
-  const auto accepted = TRY(config::load_accepted(config.site.state_dir));
-  const auto same = [](const auto& one, const auto& other) {
-    return one.first == other.first && one.second.text == other.second.text &&
-           one.second.items == other.second.items;
-  };
-  if (!std::ranges::equal(config.settings, accepted.settings, same)) {
+  if (config::is_edited(TRY(config::load_accepted(config.site.state_dir)))) {
     return fail("{} has changed, and a start would still use the old settings. Run `etcd-agent reload`",
                 config.file);
   }

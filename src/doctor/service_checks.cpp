@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "etcd_agent/base/json.hpp"
+#include "etcd_agent/control/operation.hpp"
 #include "etcd_agent/control/socket.hpp"
 #include "etcd_agent/control/status.hpp"
 #include "etcd_agent/daemon/daemon.hpp"
@@ -32,6 +33,7 @@ constexpr auto symptom_table = std::to_array<Symptom>({
     {"TLS", "tls", "", ""},
     {"turns the probe away", "auth", "etcd-agent reload", "A restart would not help"},
     {"has left this host", "address-missing", "ip address", ""},
+    {"the firewall", "firewall", "nft list ruleset", ""},
     {"starved of CPU", "cpu-starved", "top", "Find the load, or raise service.cpu_weight"},
     {"it is busy", "busy", "top", "Find the client that loads it"},
     {"it is hung", "hung", "etcd-agent restart", ""},
@@ -150,6 +152,18 @@ Findings examine_backups(const config::Config& config) {
                  "the restore drill failed: {}", problem);
   }
   return found(Grade::ok, "changes are saved in {}", config.backup.dir);
+}
+
+Findings examine_manager(const config::Config& config) {
+  if (!control::is_manager_held_off(config.site) || control::Runtime(config.site).read().operation) {
+    return {};
+  }
+  return fault(
+      {.cause = "manager-held-off",
+       .next = "journalctl -u " + config.site.agent_unit,
+       .grade = Grade::warning},
+      "restart.after_maintenance has yet to succeed, so the HA manager may not be watching etcd. The daemon "
+      "keeps trying it");
 }
 
 Findings examine_daemon(const config::Config& config) {

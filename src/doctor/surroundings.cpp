@@ -1,9 +1,5 @@
 // What the HA manager brings to the active host: the mount, DRBD and the addresses.
-#include <netdb.h>
-#include <sys/socket.h>
-
 #include "checks.hpp"
-#include "etcd_agent/base/handle.hpp"
 #include "etcd_agent/datadir/layout.hpp"
 #include "etcd_agent/host/addresses.hpp"
 #include "etcd_agent/host/child.hpp"
@@ -19,19 +15,9 @@ bool is_meant_to_serve(const config::Config& config) {
   return records.wanted() || records.launch.phase == policy::Phase::refused;
 }
 
-// The socket never listens, so an etcd that binds the port at the same moment still gets it.
 bool is_port_taken(const Url& url) {
-  const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  const std::string address = url.host == "localhost" ? "127.0.0.1" : url.host;
-  addrinfo* resolved = nullptr;
-  if (::getaddrinfo(address.c_str(), std::to_string(url.port).c_str(), &hints, &resolved) != 0) {
-    return false;
-  }
-  const Handle<addrinfo, ::freeaddrinfo> owner(resolved);
-  const Fd socket(::socket(resolved->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const int yes = 1;
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  return ::bind(socket.get(), resolved->ai_addr, resolved->ai_addrlen) != 0 && errno == EADDRINUSE;
+  return host::look_at_port(url.host == "localhost" ? "127.0.0.1" : url.host, url.port) ==
+         host::Port::listening;
 }
 
 }  // namespace

@@ -4,8 +4,10 @@ import shutil
 from collections.abc import Callable
 from typing import Any
 
+import pytest
+
 from support import Agent, etcd_binary
-from support.diagnosis import expect_healthy, finding
+from support.diagnosis import diagnose, expect_healthy, finding
 
 
 def problems(agent: Agent) -> dict[str, str]:
@@ -51,6 +53,15 @@ def test_a_known_bug_is_a_warning_that_strict_counts(make_agent: Callable[..., A
     bug = finding(expect_healthy(agent), "known-bug")
     assert "Install 3.5.23 or later" in bug["text"] and bug["next"] == "etcd-agent upgrade"
     assert agent.cli("doctor", "--quick", "--strict", check=False).returncode == 1
+
+
+@pytest.mark.slow
+def test_a_manager_that_is_still_held_off_is_a_warning(agent: Agent) -> None:
+    agent.configure(restart={"before_maintenance": ["true"], "after_maintenance": ["false"]})
+    agent.start().cli("backup", "now")
+    agent.cli("restore", "--yes", check=False)
+    agent.stop()
+    assert finding(diagnose(agent), "manager-held-off")["result"] == "warning"
 
 
 def test_the_fingerprint_follows_only_what_must_match(agent: Agent) -> None:

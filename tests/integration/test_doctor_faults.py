@@ -149,16 +149,18 @@ def run_etcd_without_the_agent(agent, cleanup):
 
 
 def hang(agent, cleanup):
-    """The process that the agent knows lives on, and answers nothing."""
+    """etcd is stopped behind a wrapper, so that /proc shows no cause for the silence."""
     fake = agent.dir / "etcd"
     fake.write_text(
         f'#!/bin/sh\ncase "$*" in *--version* | *--help*) exec {agent.binary} "$@";; esac\n'
-        f'{agent.binary} "$@" &\necho $! > {agent.dir}/inner\nwait\nexec sleep 1000\n'
+        f'{agent.binary} "$@" &\necho $! > {agent.dir}/inner\nwait\n'
     )
     fake.chmod(0o755)
     agent.configure(etcd={"binary": fake}, restart={"policy": "never"})
     agent.start()
-    os.kill(int((agent.dir / "inner").read_text()), signal.SIGKILL)
+    inner = int((agent.dir / "inner").read_text())
+    os.kill(inner, signal.SIGSTOP)
+    cleanup.callback(os.kill, inner, signal.SIGCONT)
 
 
 def corrupt_alarm(agent, cleanup):
