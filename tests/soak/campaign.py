@@ -47,7 +47,9 @@ def plan(seed: int, count: int, catalogue: Sequence[Fault]) -> list[Step]:
             for fault in chance.sample(deck, len(deck)):
                 # Beside a stop, an operator's own command could rightly keep the volume busy.
                 mixes = fault.fate in (Fate.KEPT, Fate.KILLED, Fate.HUNG) and chance.random() < 0.3
-                distraction = chance.choice(DISTRACTIONS[: -1 if spare_daemon else None]) if mixes else None
+                distraction = chance.choice(DISTRACTIONS) if mixes else None
+                if distraction == KILL_DAEMON and (spare_daemon or fault.needs_daemon):
+                    distraction = None
 
                 yield replace(fault, ends_daemon=fault.ends_daemon or distraction == KILL_DAEMON), distraction
 

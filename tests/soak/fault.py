@@ -28,6 +28,7 @@ class Fault:
     fate: Fate
     weight: int
     ends_daemon: bool
+    needs_daemon: bool = False
 
     @property
     def name(self) -> str:
@@ -37,9 +38,11 @@ class Fault:
 CATALOGUE: list[Fault] = []
 
 
-def fault(fate: Fate, weight: int = 1, ends_daemon: bool = False) -> Callable[[Injection], Injection]:
+def fault(
+    fate: Fate, weight: int = 1, ends_daemon: bool = False, needs_daemon: bool = False
+) -> Callable[[Injection], Injection]:
     def register(inject: Injection) -> Injection:
-        CATALOGUE.append(Fault(inject, fate, weight, ends_daemon))
+        CATALOGUE.append(Fault(inject, fate, weight, ends_daemon, needs_daemon))
         return inject
 
     return register

@@ -36,14 +36,14 @@ def badly_edited(site: Site, chance: Random) -> Iterator[None]:
     site.cli("reload")
 
 
-@fault(Fate.KEPT, weight=3)
+@fault(Fate.KEPT, weight=3, needs_daemon=True)
 def bad_reload(site: Site, chance: Random) -> None:
     with badly_edited(site, chance):
         site.expect_refusal("etcd-agent reload", "old configuration stays")
         site.send_signal("etcd-agent", "HUP")
 
 
-@fault(Fate.KILLED)
+@fault(Fate.KILLED, needs_daemon=True)
 def bad_edit_and_etcd_killed(site: Site, chance: Random) -> None:
     with badly_edited(site, chance):
         end_etcd(site)
@@ -56,7 +56,7 @@ def bad_edit_and_everything_restarted(site: Site, chance: Random) -> None:
             site.run("systemctl restart etcd-agent")
 
 
-@fault(Fate.KEPT, weight=3)
+@fault(Fate.KEPT, weight=3, needs_daemon=True)
 def clock_jumps(site: Site, chance: Random) -> None:
     """It stays there, so later faults meet backups and events from the future."""
     offset = chance.choice([-1, 1]) * chance.choice([0, 90, 7 * 3600, 40 * DAY, 3000 * DAY])
