@@ -124,7 +124,7 @@ class Taking {
     const auto streamed =
         etcd_.snapshot([&](std::string_view bytes) { return written = writer.add(bytes); }, snapshot_silence);
     TRY(written);
-    if (!streamed) return fail("cannot take a full snapshot: {}", streamed.error().message);
+    TRY(during("cannot take a full snapshot", Result<>(streamed)));
     const auto full = TRY(writer.finish(auth_, head_.revision));
     taken_.full_reason = reason;
     // Older chains must reach this full before anyone relies on that.

@@ -56,6 +56,8 @@ def test_the_deb_from_install_to_purge(fresh, scratch):
     host = fresh()
     host.run(["dpkg", "-i", DEB])
     assert_idle(host)
+    assert host.read("/etc/etcd-agent/config.toml") == (SOURCE / "packaging/config.toml").read_text()
+    assert "config.toml" not in host.out("dpkg-query -Wf '${Conffiles}' etcd-agent")
     do_the_main_job(host)
     assert_upgrade_restarts_only_the_daemon(host, ["dpkg", "-i", DEB])
 
