@@ -66,6 +66,11 @@ std::string new_timeline_name(const Identity& identity, std::int64_t sequence, b
 
 bool is_of_cluster(const Timeline& timeline) { return timeline.name.contains("_raft-"); }
 
+bool is_note(const Path& file) {
+  const std::string name = file.filename();
+  return name == abandoned_marker || name.starts_with(begins_marker) || name.ends_with(pruned_suffix);
+}
+
 std::string full_file_name(const Full& full) {
   return fmt::format("full_{:012}_{}_{}{}", full.revision, name_time(full.time), full.raw_bytes, full_suffix);
 }

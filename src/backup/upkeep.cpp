@@ -102,8 +102,7 @@ Result<> tidy(const Path& directory, const std::vector<Timeline>& timelines) {
       const bool leftover =
           (file.extension() == ".part" && file.filename().native().starts_with(".full")) ||
           (file.extension() == pruned_suffix && !is_present(Path(file).replace_extension()));
-      const bool note = file.filename() == abandoned_marker ||
-                        file.filename().native().starts_with(begins_marker) || file.extension() == ".damaged";
+      const bool note = is_note(file) || file.extension() == ".damaged";
       if (leftover || (spent && note)) TRY(remove_file(file));
     }
     if (spent) ::rmdir(path.c_str());  // it stays if someone put other files there

@@ -5,6 +5,7 @@
 
 #include "etcd_agent/datadir/memory.hpp"
 #include "etcd_agent/host/mounts.hpp"
+#include "etcd_agent/store/paths.hpp"
 
 namespace etcd_agent::datadir {
 namespace {
@@ -32,7 +33,7 @@ Result<std::vector<Path>> copies_in_other_releases(const config::Config& config)
     const Path candidate = resolve(release / (config.etcd.name + ".etcd"));
     const auto is_twin = [&](const Path& copy) {
       std::error_code ignored;
-      return copy == candidate || equivalent(copy / "member/snap/db", candidate / "member/snap/db", ignored);
+      return copy == candidate || equivalent(store::db_file(copy), store::db_file(candidate), ignored);
     };
     if (holds_data(candidate) && std::ranges::none_of(copies, is_twin)) {
       copies.push_back(candidate);
@@ -87,7 +88,7 @@ Result<> check_volume(const config::Data& data) {
   return {};
 }
 
-bool holds_data(const Path& data_dir) { return is_present(data_dir / "member"); }
+bool holds_data(const Path& data_dir) { return is_present(store::member_dir(data_dir)); }
 
 Result<Location> locate(const config::Config& config) {
   if (auto manifest = TRY(read_manifest(config.data.base_dir))) {

@@ -180,7 +180,7 @@ class MirrorRun {
     }
     for (const auto& file : TRY(list_directory(repository_.directory() / timeline.name))) {
       // Not empty, since some stores take an empty object for a folder.
-      if (is_note(file) && coverage.notes.insert(file.filename()).second) {
+      if (backup::is_note(file) && coverage.notes.insert(file.filename()).second) {
         TRY(gather_text(without_prefix(file), "\n"));
       }
     }

@@ -37,11 +37,6 @@ std::int64_t first_needed(const backup::Timeline& timeline, const std::set<std::
 
 }  // namespace
 
-bool is_note(const Path& file) {
-  const std::string name = file.filename();
-  return name == "abandoned" || name.starts_with("begins_") || name.ends_with(".pruned");
-}
-
 void Coverage::add(std::int64_t first, std::int64_t last) {
   std::erase_if(runs, [&](const auto& run) {
     if (run.first > last + 1 || run.second < first - 1) return false;
@@ -63,7 +58,7 @@ std::map<std::string, Coverage> coverage_of(const Files& files) {
   std::map<std::string, Coverage> all;
   for (const auto& file : files) {
     const Path path(file.name);
-    if (is_note(path)) all[path.parent_path().filename()].notes.insert(path.filename());
+    if (backup::is_note(path)) all[path.parent_path().filename()].notes.insert(path.filename());
   }
   for (const auto& timeline : backup::timelines_from(files)) {
     auto& coverage = all[timeline.name];
@@ -126,7 +121,7 @@ Files unused_files(const Files& remaining, const Files& deleted, const std::stri
     if (timeline.fulls.empty() && here == local.end() && going == timeline.segments.size()) {
       const auto folder = fmt::format("{}/{}/", prefix, timeline.name);
       std::ranges::copy_if(remaining, std::back_inserter(unused), [&](const auto& file) {
-        return file.name.starts_with(folder) && is_note(file.name);
+        return file.name.starts_with(folder) && backup::is_note(file.name);
       });
     }
   }

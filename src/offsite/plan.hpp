@@ -9,9 +9,6 @@ namespace etcd_agent::offsite {
 
 using Timelines = std::vector<backup::Timeline>;
 
-// A timeline's notes are files whose names are all they say.
-[[nodiscard]] bool is_note(const Path& file);
-
 // The revisions and notes of one timeline that the remote has.
 struct Coverage {
   std::vector<std::pair<std::int64_t, std::int64_t>> runs;  // first and last; in order, with gaps between

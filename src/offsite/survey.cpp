@@ -1,6 +1,6 @@
+#include "etcd_agent/backup/repository.hpp"
 #include "etcd_agent/base/files.hpp"
 #include "etcd_agent/offsite/mirror.hpp"
-#include "plan.hpp"
 
 namespace etcd_agent::offsite {
 
@@ -16,7 +16,7 @@ Result<Survey> survey(const Path& repository) {
       } else if (name.ends_with("_open.zst")) {
         std::error_code closed_meanwhile;
         found.changes += digest(file) + std::filesystem::file_size(file, closed_meanwhile);
-      } else if (name.starts_with("changes_") || is_note(file)) {
+      } else if (name.starts_with("changes_") || backup::is_note(file)) {
         found.changes += digest(file);
       }
     }

@@ -67,9 +67,10 @@ def capture(bench: Bench, agent: Agent) -> None:
             spent.append(cpu_with_children(daemon_of(agent)) - cpu)
         return count / seconds
 
-    off, on = bench.alternate(lambda: rate(False), lambda: rate(True), runs=rounds)
+    # One round is under a second, and rounds differ by more than the target allows.
+    off, on = bench.alternate(lambda: rate(False), lambda: rate(True), runs=3 * rounds)
     peak = int((daemon_of(agent) / "status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    bench.report(f"CPU to capture {count * rounds:,} revisions", sum(spent), None, under(2.5))
+    bench.report(f"CPU to capture {count * rounds:,} revisions", sum(spent[:rounds]), None, under(2.5))
     bench.report("peak memory of the daemon while capturing", peak, None, under(40, "MiB"), "MiB")
     bench.report("etcd's write throughput with capture on, 64 writers", on, off, at_least(0.9), "puts/s")
     few = count // 8

@@ -37,6 +37,9 @@ std::vector<Headless> headless_of(const std::vector<Timeline>& timelines);
 // Raft gives a cluster one history, so its members' timelines can be joined. Two controllers' cannot.
 bool is_of_cluster(const Timeline& timeline);
 
+// A timeline's notes are files whose names are all they say.
+bool is_note(const Path& file);
+
 struct Pin {
   std::string label;
   std::string full;  // Full::name
