@@ -99,7 +99,6 @@ CallError Transfer::explain(CURLcode code) const {
       long number = 0;
       curl_easy_getinfo(easy_.get(), CURLINFO_OS_ERRNO, &number);
       lost.message = fmt::format("cannot connect to {}: {}", peer_, curl_easy_strerror(code));
-      lost.could_not_connect = true;
       lost.refused = code == CURLE_COULDNT_CONNECT && number == ECONNREFUSED;
       return lost;
     }

@@ -12,6 +12,7 @@ namespace etcd_agent::control {
 namespace {
 
 constexpr Duration time_for_a_step = 60s;
+constexpr std::string_view lock_name = "operation.lock";
 
 Result<> run_hook(std::string_view key, const Strings& command) {
   if (!command.empty()) {
@@ -43,7 +44,7 @@ Operation::Operation(const config::Config& config, std::string name, Fd lock)
 Result<Operation> Operation::begin(const config::Config& config, std::string name, Duration patience) {
   const Runtime runtime(config.site);
   TRY(runtime.create());
-  auto lock = lock_file(runtime.path("operation.lock"), now() + patience);
+  auto lock = lock_file(runtime.path(lock_name), now() + patience);
   if (!lock && lock.error().number == EWOULDBLOCK) {
     const OperationRecord other = runtime.read().operation.value_or(OperationRecord{.name = "operation"});
     return std::unexpected(
@@ -63,8 +64,11 @@ Operation::~Operation() {
   }
   log::if_failed(remove_operation_record(runtime_));
   if (is_manager_held_off(runtime_.site()) && !is_run_by_launch(runtime_.read())) {
+    lock_ = Fd();  // the start may need it, for a recovery
     log::if_failed(wait_until_serving(runtime_, now() + time_for_a_step));
-    log::if_failed(let_manager_go_on());
+    if (const auto lock = lock_file(runtime_.path(lock_name), now() + 2s)) {
+      log::if_failed(let_manager_go_on());
+    }
   }
 }
 

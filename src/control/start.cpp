@@ -71,6 +71,7 @@ Result<> see_start_through(const Runtime& runtime, Asker by, Instant deadline, c
   const auto await = by == Asker::manager ? await_start_for_manager : await_serving;
   Result<> started = asked ? await(runtime, deadline) : asked;
   if (!started && by == Asker::manager) {  // so that nothing starts later on a host that it has given up
+    log::if_failed(withdraw_start(runtime, now() + 500ms));  // a restart whose etcd has not ended
     TRY(runtime.update([&](Records& records) { want_stop(records, by); }));
   }
   if (asked && !runtime.read().held() && now() < deadline) {

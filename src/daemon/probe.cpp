@@ -174,10 +174,7 @@ ProbeResult Probe::interpret(const client::CallError& error) const {
   if (port == host::Port::closed && has_listened_) {
     return {.answer = ProbeResult::Answer::leaving};
   }
-  // The kernel takes connections even for a hung etcd.
-  if (port == host::Port::listening && has_served_ && error.could_not_connect) {
-    return impaired(fmt::format("etcd listens, but the probe {}. Check the firewall", error.message));
-  }
+
   return silent(error.kind == client::Failure::unreachable ? error.message : "");
 }
 
@@ -191,6 +188,10 @@ policy::Excuse Probe::find_excuse() {
   }
   if (activity.stopped) {
     return policy::Excuse::none;
+  }
+  // The kernel takes connections even for a hung etcd.
+  if (const Url url = parse_url(endpoint_.url).value_or(Url{}); host::is_blocked(url.host, url.port)) {
+    return policy::Excuse::blocked;
   }
   if (activity.on_cpu - before.activity.on_cpu > quarter) {
     return policy::Excuse::busy;

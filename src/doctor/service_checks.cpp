@@ -33,7 +33,7 @@ constexpr auto symptom_table = std::to_array<Symptom>({
     {"TLS", "tls", "", ""},
     {"turns the probe away", "auth", "etcd-agent reload", "A restart would not help"},
     {"has left this host", "address-missing", "ip address", ""},
-    {"the firewall", "firewall", "nft list ruleset", ""},
+    {"a firewall rule", "firewall", "nft list ruleset", ""},
     {"starved of CPU", "cpu-starved", "top", "Find the load, or raise service.cpu_weight"},
     {"it is busy", "busy", "top", "Find the client that loads it"},
     {"it is hung", "hung", "etcd-agent restart", ""},

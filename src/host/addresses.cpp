@@ -7,14 +7,23 @@
 #include "etcd_agent/base/handle.hpp"
 
 namespace etcd_agent::host {
+namespace {
 
-Port look_at_port(const std::string& address, int port) {
+// Empty for a name.
+Handle<addrinfo, freeaddrinfo> tcp_address(const std::string& address, int port) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  if (::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found) != 0) {
+  ::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found);
+  return Handle<addrinfo, freeaddrinfo>(found);
+}
+
+}  // namespace
+
+Port look_at_port(const std::string& address, int port) {
+  const auto found = tcp_address(address, port);
+  if (!found) {
     return Port::unknown;
   }
-  const Handle<addrinfo, freeaddrinfo> owner(found);
   const Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   // With this, only a listener is in the way of the bind, and the bind is in no server's way.
   constexpr int on = 1;
@@ -23,6 +32,17 @@ Port look_at_port(const std::string& address, int port) {
     return Port::closed;
   }
   return errno == EADDRINUSE ? Port::listening : errno == EADDRNOTAVAIL ? Port::address_away : Port::unknown;
+}
+
+bool is_blocked(const std::string& address, int port) {
+  if (look_at_port(address, port) != Port::listening) {
+    return false;
+  }
+  const auto found = tcp_address(address, port);
+  const Fd socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  constexpr timeval patience{.tv_usec = 100'000};  // the address is this host's own
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  return ::connect(socket.get(), found->ai_addr, found->ai_addrlen) != 0;
 }
 
 }  // namespace etcd_agent::host

@@ -10,7 +10,8 @@ namespace {
 using Answer = ProbeResult::Answer;
 
 std::string explain_silence(std::string_view symptom, const ProbeResult& result, std::string_view pause) {
-  constexpr std::array causes{"", "it is waiting for its disk", "it is starved of CPU", "it is busy"};
+  constexpr std::array causes{"", "it is waiting for its disk", "it is starved of CPU", "it is busy",
+                              "it is behind a firewall rule"};
   if (!pause.empty()) {
     return fmt::format("{}: a {} is under way", symptom, pause);
   }

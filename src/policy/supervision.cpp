@@ -12,6 +12,7 @@ bool etcd_runs(const Facts& facts) {
 void take_facts(Supervision& state, const Facts& facts, const config::Probes& rules) {
   if (facts.pid != state.facts.pid || !facts.alive) {
     state.health = {};
+    state.ending_since.reset();
     state.killed = false;
   }
   // Silence during the agent's own pause says nothing about what follows it.
@@ -79,14 +80,14 @@ Status while_absent(Step& out, Instant now) {
   return {State::starting, ended ? state.facts.note : "etcd is about to start"};
 }
 
-// Does `effect` once, and says whether etcd has outlived it by more than `patience`.
+// Does `effect` once, unless paused, and says whether etcd is still there after `patience`.
 bool outlives(Step& out, Effect effect, Duration patience, Instant now) {
   Supervision& state = out.next;
-  if (!std::exchange(state.killed, true)) {
-    state.killed_at = now;
+  if (!state.facts.paused && !std::exchange(state.killed, true)) {
     out.effects.push_back(effect);
   }
-  const Instant overdue = state.killed_at + patience;
+  state.ending_since = state.ending_since.value_or(now);
+  const Instant overdue = *state.ending_since + patience;
   out.wake = now < overdue ? std::min(out.wake, overdue) : out.wake;
   return now >= overdue;
 }
@@ -98,9 +99,9 @@ Status while_running(Step& out, const config::Config& config, Instant now) {
       judge(state.health, config.probes, facts.operation_pauses_etcd ? facts.operation : "", now);
   out.wake = std::min(out.wake, verdict.changes_at);
   // It would linger for seconds over its watches, refusing every client.
-  if (verdict.status.state == State::stopping && !facts.paused &&
+  if (verdict.status.state == State::stopping &&
       outlives(out, Effect::hasten_exit, config.service.stop_grace + config.probes.stall_after, now)) {
-    return {State::failed, "etcd has closed its port, and SIGKILL does not end it. Fail over or reboot"};
+    return {State::failed, "etcd has closed its port, and does not end. Stop it, or fail over"};
   }
   if (!verdict.hung) {
     const bool unannounced = facts.phase == Phase::starting && verdict.status.state == State::running;

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from support import wait_until
 from support.backups import wait_backed_up
 from support.damage import db_of
-from support.killing import RENAMES, steps
+from support.killing import RENAMES, Step, steps
 
 SCOPES = ["the swap", pytest.param("everything", marks=pytest.mark.slow)]
 
@@ -17,6 +18,17 @@ def steps_of(scope, agent):
         return steps()
     members = [agent.data_dir / "member", f"{agent.data_dir}.staging/member"]
     return steps(RENAMES, [*members, agent.base_dir / "etcd-agent.json"])
+
+
+def test_the_manager_gets_etcd_back_only_once_a_killed_restore_has_been_finished(agent):
+    told = agent.dir / "told"
+    agent.configure(restart={"after_maintenance": f"cat {agent.base_dir}/etcd-agent.json >> {told}"})
+    agent.start().cli("backup", "now")
+    step = Step(",".join(RENAMES), 1, [agent.data_dir / "member"])
+    step.run(agent, "restore", "--yes")
+    assert step.killed
+    manifest = wait_until(lambda: told.exists() and told.read_text(), "the hook to run")
+    assert '"intent": null' in manifest and '"swap"' not in manifest
 
 
 def forget_kept(agent):

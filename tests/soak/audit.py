@@ -10,7 +10,7 @@ from support import wait_until
 from support.backups import wait_backed_up
 
 from .fault import Fate
-from .site import DATA, UNDER_VOLUME, VOLUME, Site
+from .site import UNDER_VOLUME, VOLUME, Site
 
 ADVISING_VERBS = """
     bring check create correct fence follow free give look mend mount move promote raise remove resume run see
@@ -61,7 +61,7 @@ def check_database(site: Site, before: Standing, after: Standing) -> None:
     assert not list(site.file(UNDER_VOLUME).iterdir()), "something was written beneath the mount"
 
     if after.generation != before.generation:
-        assert list(site.file(DATA).parent.glob("*.kept-*/member")), "the old data was not kept"
+        assert site.keeps_old_data(), "the old data was not kept"
 
 
 def check_processes(fate: Fate, ends_daemon: bool, before: Standing, after: Standing) -> None:

@@ -16,7 +16,7 @@ from .audit import Standing
 from .fault import Fate, Fault
 from .footprint import Footprint
 from .ledger import EtcdLedger, KubernetesLedger, Ledger
-from .site import DATA, Site
+from .site import Site
 
 WHOLE_CHECK_EVERY = 10
 KILL_DAEMON = "systemctl kill --kill-whom=main --signal=KILL etcd-agent"
@@ -76,7 +76,7 @@ class Campaign:
         audit.check_processes(step.fault.fate, step.fault.ends_daemon, before, after)
         audit.check_reasons(site)
         self.check_ledgers(whole=step.number % WHOLE_CHECK_EVERY == 0)
-        if any(site.file(DATA).parent.glob("*.kept-*")):
+        if site.keeps_old_data():
             site.cli("clean", "--yes")
         if after.daemon != before.daemon:
             self.footprints.clear()

@@ -60,6 +60,8 @@ class Site(Container):
         self.run(["dpkg", "-i", DEB])
         self.run("mount --mkdir --bind /opt /mnt/opt; mount --make-private /mnt/opt")
         self.run("ip rule add priority 2 table local; ip rule delete priority 0")  # room for a rule before it
+        self.run("ip link add void up type bridge; ip route add default dev void table 9")
+        self.run("echo 1 > /proc/sys/net/ipv4/conf/void/route_localnet")
         self.volume = self.mount()
         self.mount(at=BACKUPS)
         self.start(config=SETTINGS)
@@ -100,6 +102,9 @@ class Site(Container):
         except BaseException:
             kill(process)
             raise
+        assert (
+            process.returncode >= 0 or process.returncode == -signal.SIGKILL
+        ), f"{command} crashed: {errors}"
         if process.returncode > 0 and not command.startswith("systemctl"):
             self.refusals.append(Completed(command, process.returncode, "", errors))
 
@@ -131,6 +136,9 @@ class Site(Container):
     def switch_over(self, chance: Random) -> None:
         with self.stopped(chance):
             time.sleep(chance.choice([0, 0, 0.3]))
+
+    def keeps_old_data(self) -> bool:
+        return any(self.file(DATA).parent.glob("*.kept-*/member"))
 
     def back_up(self) -> int:
         """Returns a revision that a restore can go to."""

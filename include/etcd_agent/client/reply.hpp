@@ -30,8 +30,8 @@ struct CallError : Error {
       : Error{std::move(text), failure == Failure::silent || failure == Failure::unreachable ? ECOMM : 0},
         kind(failure) {}
   Failure kind;
-  bool could_not_connect = false;
-  bool refused = false;  // and that because the host is up, with nothing listening there
+
+  bool refused = false;  // the host is up, with nothing listening there
 };
 
 template <class T = void>

@@ -16,6 +16,9 @@ enum class Port : std::uint8_t {
 // Asks the kernel and sends nothing, so neither a firewall nor a hung server changes the answer.
 [[nodiscard]] Port look_at_port(const std::string& address, int port);
 
+// Whether something listens there, and yet a connection is refused or gets no answer.
+[[nodiscard]] bool is_blocked(const std::string& address, int port);
+
 // Whether a server could listen on this IP address now.
 [[nodiscard]] inline bool can_listen_on(const std::string& address) {
   return look_at_port(address, 0) == Port::closed;

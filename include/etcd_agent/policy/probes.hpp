@@ -13,7 +13,7 @@ namespace etcd_agent::policy {
 enum class ProbeKind : std::uint8_t { startup, liveness, readiness };
 
 // What /proc offers as the cause of a silence.
-enum class Excuse : std::uint8_t { none, disk_wait, cpu_starved, busy };
+enum class Excuse : std::uint8_t { none, disk_wait, cpu_starved, busy, blocked };
 
 struct ProbeResult {
   enum class Answer : std::uint8_t {

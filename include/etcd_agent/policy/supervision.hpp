@@ -68,8 +68,8 @@ struct Supervision {
   Facts facts;
   Health health;
   std::optional<Instant> absent_since;  // wanted, with no process
+  std::optional<Instant> ending_since;  // its process should be gone soon
   bool killed = false;
-  Instant killed_at{};
   bool withdrawn = false;
   bool role_asked = false;
 };

@@ -52,6 +52,8 @@ def db_destroyed(site: Site, chance: Random) -> None:
     site.back_up()
     with site.stopped(chance):
         chance.choice(DB_DAMAGE)(site.file(DATA))
+    site.wait_state("running")
+    assert site.keeps_old_data(), "the damaged data was not kept"
 
 
 @fault(Fate.STOPPED)

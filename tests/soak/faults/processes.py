@@ -51,7 +51,9 @@ def etcd_stutters(site: Site, chance: Random) -> None:
 
 @fault(Fate.KEPT)
 def etcd_behind_a_firewall(site: Site, chance: Random) -> None:
-    site.run("ip rule add priority 1 ipproto 6 dport 2379 prohibit")
+    # Table 9 leads to a device that drops everything.
+    verdict = chance.choice(["prohibit", "table 9"])
+    site.run(f"ip rule add priority 1 iif lo ipproto 6 dport 2379 {verdict}")
     site.wait_state("degraded")
     time.sleep(HANG_AFTER + 0.5)
     site.run("ip rule delete priority 1")

@@ -39,6 +39,22 @@ def starts_and_stops_race(site: Site, chance: Random) -> None:
 
 
 @fault(Fate.STOPPED, weight=2)
+def stop_overtakes_a_start(site: Site, chance: Random) -> None:
+    """The stop is the later request, so it must win, whatever step the other has reached."""
+    if is_restart := chance.random() < 0.5:
+        command = chance.choice(RESTARTS)
+    else:
+        site.ask("stop", chance)
+        command = chance.choice(INTERFACES).format("start")
+    before = site.main_pid("etcd")
+    with site.under_way(command) as start:
+        while start.poll() is None and site.main_pid("etcd") in (0, before):
+            pass
+        time.sleep(chance.uniform(0, 0.2 if is_restart else 0.1))
+        site.switch_over(chance)
+
+
+@fault(Fate.STOPPED, weight=2)
 def work_races_with_stops(site: Site, chance: Random) -> None:
     overlap(site, chance, chance.choices(WORK, k=2) + chance.choices(STARTS_AND_STOPS + RESTARTS, k=2))
     have_the_last_word(site, chance)

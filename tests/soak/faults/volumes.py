@@ -98,8 +98,11 @@ def volume_frozen_at_a_start(site: Site, chance: Random) -> None:
 
 @fault(Fate.STOPPED)
 def volume_frozen_at_a_restart(site: Site, chance: Random) -> None:
+    site.send_signal("etcd-agent", chance.choice(["STOP", "CONT"]))
     with frozen(site, VOLUME):
         site.expect_refusal("etcd-agent-service --timeout 1s restart", "")
+    time.sleep(0.5)
+    site.send_signal("etcd-agent", "CONT")
     site.wait_status(goal="stop", pid=None)
     site.switch_over(chance)
 
