@@ -124,6 +124,9 @@ ProbeResult Probe::ask(ProbeKind kind, const config::Probe& rules) {
   if (saves_handshakes && certificates_.changed()) {
     etcd_.keep_connection(false);
   }
+  if (kind == ProbeKind::liveness) {
+    etcd_.save_handshakes();  // the certificates are readiness's business
+  }
   etcd_.keep_connection(kind == ProbeKind::liveness || saves_handshakes);
   if (kind == ProbeKind::readiness) {
     const auto alarms = etcd_.alarms(rules.timeout);
