@@ -102,5 +102,5 @@ def run(bench: Bench) -> None:
     bench.note("The baseline is three stock members of etcd 3.5 with the same flags, restarted by SIGTERM.")
     bench.note(
         "The writer rests for 10 ms after each write, which every pause includes. In the first row it writes to "
-        "a follower, and on both sides the pause is that of etcd's own transfer of the lead."
+        "a follower, and both sides move the lead by etcd's own transfer."
     )
