@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
+#include "chains.hpp"
 #include "checks.hpp"
-#include "etcd_agent/backup/repository.hpp"
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/control/status.hpp"
@@ -51,8 +51,7 @@ std::string describe_host(const config::Site& site) {
 
 std::string describe_backups(const config::Config& config) {
   std::string text;
-  for (const auto& chain :
-       backup::Repository(config.backup.dir).chains().value_or(std::vector<backup::Chain>())) {
+  for (const backup::Chain& chain : chains_if_at_hand(config.backup.dir)) {
     text += fmt::format("{}  revisions {} to {}  {}\n", format_time(chain.full.time), chain.full.revision,
                         chain.last_revision(), chain.full.name);
   }

@@ -1,6 +1,7 @@
 uses = [module['daemon']]
 sources = files(
   'bundle.cpp',
+  'chains.cpp',
   'data_checks.cpp',
   'disk_checks.cpp',
   'doctor.cpp',

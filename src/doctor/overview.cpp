@@ -1,10 +1,8 @@
 #include "etcd_agent/doctor/overview.hpp"
 
 #include <array>
-#include <future>
-#include <thread>
 
-#include "etcd_agent/backup/repository.hpp"
+#include "chains.hpp"
 #include "etcd_agent/base/json.hpp"
 #include "etcd_agent/certs/survey.hpp"
 #include "etcd_agent/control/status.hpp"
@@ -125,23 +123,13 @@ Json last_backup(const Json& report, const config::Config& config) {
             {"saved_at", live.at("saved_at")},
             {"full_at", live.at("full_at")}};
   }
-  // In a thread that can be left behind, since the directory may be on a server that has gone.
-  std::packaged_task<Result<std::vector<backup::Chain>>()> list(
-      [directory = config.backup.dir] { return backup::Repository(directory).chains(); });
-  auto listed = list.get_future();
-  std::thread lister(std::move(list));
-  if (listed.wait_for(3s) != std::future_status::ready) {
-    lister.detach();
+  const auto chains = chains_if_at_hand(config.backup.dir);
+  if (chains.empty()) {
     return {};
   }
-  lister.join();
-  const auto chains = listed.get();
-  if (!chains || chains->empty()) {
-    return {};
-  }
-  return {{"revision", chains->back().last_revision()},
-          {"saved_at", format_time(chains->back().last_time())},
-          {"full_at", format_time(chains->back().full.time)}};
+  return {{"revision", chains.back().last_revision()},
+          {"saved_at", format_time(chains.back().last_time())},
+          {"full_at", format_time(chains.back().full.time)}};
 }
 
 void stand_in_for_daemon(Json& report, const config::Config& config) {

@@ -38,9 +38,15 @@ Findings examine_mount_point(const config::Config& config) {
                  "{}", usable.error().message);
   }
   if (!usable && is_meant_to_serve(config)) {
-    const bool on_drbd = config.data.volume == config::Volume::drbd;
-    return fault({.cause = "not-mounted", .next = on_drbd ? "drbdadm status" : "mount " + as_typed(base_dir)},
-                 "etcd was asked to run here, but {}", usable.error().message);
+    // A shared disk that the other controller has mounted would not survive a second mount.
+    const bool is_managed = config.role.mode != config::Role::Mode::always;
+    const std::string next = config.data.volume == config::Volume::drbd
+                                 ? "drbdadm status"
+                                 : (is_managed ? "findmnt " : "mount ") + as_typed(base_dir);
+    return fault(
+        {.cause = "not-mounted", .next = next}, "etcd was asked to run here, but {} is not mounted. {}",
+        base_dir,
+        is_managed ? "Let the HA manager bring it; on a standby, `etcd-agent stop` clears this" : "Mount it");
   }
   if (!is_present(base_dir)) {
     return found(Grade::warning, "{} does not exist, and not every HA manager makes it. Create it", base_dir);

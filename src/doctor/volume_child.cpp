@@ -110,7 +110,20 @@ std::vector<Finding> examine_volume(const Request& request, const config::Config
   const host::Finished finished = child->finish(now());
   std::vector<Finding> findings = findings_in(finished.output);
   Findings ending;
-  if (stalled) {
+  // Only the thorough look uses the backup disk as well.
+  const auto volume_answers = [&] {
+    Request quick = request;
+    quick.quick = true;
+    findings = examine_volume(quick, config, goal_serial);
+    return std::ranges::count(findings, stalled_disk(config).cause, &Finding::cause) == 0;
+  };
+  if (stalled && !request.quick && std::ranges::count(findings, "fsync", &Finding::check) > 0) {
+    if (volume_answers()) {
+      ending = fault({.cause = "backups-failing", .next = "findmnt --target " + as_typed(config.backup.dir)},
+                     "{} has taken no I/O for {}. etcd is not affected", config.backup.dir,
+                     format_duration(longest_disk_wait));
+    }
+  } else if (stalled) {
     ending = fault(stalled_disk(config),
                    "{} has taken no I/O for {}: it is frozen or suspended, or its disk has failed",
                    config.data.base_dir, format_duration(longest_disk_wait));

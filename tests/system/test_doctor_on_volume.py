@@ -45,7 +45,7 @@ FAULTS = {
     "frozen_and_stopped": (freeze_stopped, *STALLED),
     "full": (fill, "disk-full", "free", "etcd-agent clean"),
     "read_only_after_an_error": (fail_filesystem, "read-only", "read-only", "dmesg"),
-    "not_mounted": (unmount_and_start, "not-mounted", "is not mounted", "mount /opt/etcd"),
+    "not_mounted": (unmount_and_start, "not-mounted", "Let the HA manager bring it", "findmnt /opt/etcd"),
 }
 
 
@@ -58,6 +58,15 @@ def test_a_fault_of_the_volume_is_named(container, name):
     cause_fault(container)
     # It returns only once doctor's pipes have closed, so a stuck child holds neither.
     expect_first(diagnose(container), *expected)
+
+
+@pytest.mark.slow
+def test_a_frozen_backup_disk_is_not_blamed_on_the_volume(container):
+    container.mount()
+    container.mount(at="/var/backups/etcd-agent")
+    container.start().cli("backup", "now")
+    container.run("fsfreeze --freeze /var/backups/etcd-agent")
+    assert diagnose(container, "--bundle")["cause"] == "backups-failing"
 
 
 def test_a_stop_ends_the_examination_and_frees_the_volume(controller, cleanup):
