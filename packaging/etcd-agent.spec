@@ -4,7 +4,7 @@
 %global builddir_meson %{?prebuilt}%{!?prebuilt:build}
 
 Name:           etcd-agent
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Keeps one etcd member serving, and its data whole
 License:        LicenseRef-not-yet-chosen
@@ -97,5 +97,8 @@ fi
 %{_datadir}/zsh/*/_etcd-agent
 
 %changelog
+* Sat Jan 02 2027 etcd-agent maintainers <maintainers@etcd-agent.example> - 0.2.0-1
+- See CHANGELOG.md.
+
 * Sat Jan 02 2027 etcd-agent maintainers <maintainers@etcd-agent.example> - 0.1.0-1
 - First release. See CHANGELOG.md.

@@ -1,3 +1,4 @@
+// File descriptors: their owner, and reads and writes that survive a signal.
 #pragma once
 
 #include <fcntl.h>

@@ -1,3 +1,4 @@
+// An owner for a C library's pointer.
 #pragma once
 
 #include <memory>

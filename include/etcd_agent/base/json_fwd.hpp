@@ -1,3 +1,4 @@
+// The name of the JSON type, without its cost.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

@@ -1,3 +1,4 @@
+// Clocks, deadlines, and times as people write them.
 #pragma once
 
 #include <chrono>

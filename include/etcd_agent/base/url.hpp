@@ -1,3 +1,4 @@
+// etcd's URLs.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Versions: etcd's, and the agent's own.
 #pragma once
 
 #include <compare>

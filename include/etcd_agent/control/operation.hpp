@@ -1,3 +1,4 @@
+// Long work on the data, and what it may do to etcd meanwhile.
 #pragma once
 
 #include "etcd_agent/control/runtime.hpp"

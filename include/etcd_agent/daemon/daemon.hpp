@@ -1,3 +1,4 @@
+// `etcd-agent run`, and the one probe that stands in for it.
 #pragma once
 
 #include "etcd_agent/control/runtime.hpp"

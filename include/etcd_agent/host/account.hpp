@@ -1,3 +1,4 @@
+// The host's users and groups.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Reading systemd's journal.
 #pragma once
 
 #include <sys/types.h>

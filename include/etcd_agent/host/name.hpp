@@ -1,3 +1,4 @@
+// This host's name.
 #pragma once
 
 #include <sys/utsname.h>

@@ -1,3 +1,4 @@
+// Telling that a file has changed without reading it.
 #pragma once
 
 #include <sys/stat.h>

@@ -1,3 +1,4 @@
+// `check` and `flags`: what a start would make of a configuration.
 #pragma once
 
 #include "etcd_agent/datadir/binary.hpp"

@@ -1,3 +1,4 @@
+// Consent to a first, empty database.
 #pragma once
 
 #include <optional>

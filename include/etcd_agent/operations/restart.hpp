@@ -1,3 +1,4 @@
+// A planned restart, through the HA manager if it wants to be asked.
 #pragma once
 
 #include "etcd_agent/control/runtime.hpp"

@@ -1,3 +1,4 @@
+// The states that the agent reports, and what each tells a manager.
 #pragma once
 
 #include <array>
