@@ -6,7 +6,7 @@ etcd-agent-service - start, stop and query etcd for an HA manager
 
 # SYNOPSIS
 
-*etcd-agent-service* [*--timeout* _DURATION_] [*--runtime-dir* _DIR_] [*--state-dir* _DIR_] _COMMAND_
+*etcd-agent-service* [*--instance* _NAME_] [*--timeout* _DURATION_] [*--runtime-dir* _DIR_] [*--state-dir* _DIR_] _COMMAND_
 
 # DESCRIPTION
 
@@ -14,6 +14,9 @@ This small program is what _/etc/init.d/etcd_, the OCF agent _ocf:etcd-agent:etc
 It works whether or not the daemon is running. An operator has *etcd-agent*(8) instead.
 
 # OPTIONS
+
+*--instance* _NAME_
+	One of several etcds on this host.
 
 *--timeout* _DURATION_
 	The deadline of the command; 14s by default.

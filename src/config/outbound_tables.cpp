@@ -17,8 +17,7 @@ Result<> read_curl_command(std::string_view line, Recipient& recipient) {
   if (has_open_quote(line)) {
     return fail("a quote is never closed");
   }
-  Strings given = quoted_words(line);
-  std::erase(given, "\\");  // it only continued a line
+  const Strings given = quoted_words(line, "\\");  // a backslash only continues a line
   if (given.empty() || Path(given.front()).filename() != "curl") {
     return fail("it does not begin with curl");
   }

@@ -6,11 +6,11 @@ namespace etcd_agent::config {
 namespace {
 
 // Gives the quote that is open at the end, or 0.
-char split_into_words(std::string_view line, Strings& found) {
+char split_into_words(std::string_view line, std::string_view more_blanks, Strings& found) {
   bool inside_word = false;
   char quote = 0;
   for (const char letter : line) {
-    if (quote == 0 && std::string_view(" \t\r\n").contains(letter)) {
+    if (quote == 0 && (std::string_view(" \t\r\n").contains(letter) || more_blanks.contains(letter))) {
       inside_word = false;
       continue;
     }
@@ -30,15 +30,15 @@ char split_into_words(std::string_view line, Strings& found) {
 
 }  // namespace
 
-Strings quoted_words(std::string_view line) {
+Strings quoted_words(std::string_view line, std::string_view more_blanks) {
   Strings found;
-  split_into_words(line, found);
+  split_into_words(line, more_blanks, found);
   return found;
 }
 
 bool has_open_quote(std::string_view line) {
   Strings ignored;
-  return split_into_words(line, ignored) != 0;
+  return split_into_words(line, "", ignored) != 0;
 }
 
 }  // namespace etcd_agent::config

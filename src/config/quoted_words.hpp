@@ -6,7 +6,7 @@
 namespace etcd_agent::config {
 
 // A quote that is never closed lasts to the end; `has_open_quote` tells of one.
-[[nodiscard]] Strings quoted_words(std::string_view line);
+[[nodiscard]] Strings quoted_words(std::string_view line, std::string_view more_blanks = "");
 [[nodiscard]] bool has_open_quote(std::string_view line);
 
 }  // namespace etcd_agent::config

@@ -4,7 +4,7 @@
 
 namespace etcd_agent::datadir {
 
-JSON_FIELDS(HostMemory, database, raft_index, data_dir, data_version, binaries, met_cluster)
+JSON_FIELDS(HostMemory, database, raft_index, data_dir, data_version, binaries, met_cluster, rival_cluster)
 
 constexpr int memory_format = 1;
 constexpr std::string_view memory_name = "host.json";

@@ -180,7 +180,7 @@ std::string shortfall(const Soundness& found, const Manifest& manifest) {
   }
   // In a cluster the leader sends the rest.
   if (found.verdict != Soundness::Verdict::sound || found.members > 1 || manifest.member ||
-      found.revision_limit >= manifest.backed_up_revision) {
+      found.is_just_restored() || found.revision_limit >= manifest.backed_up_revision) {
     return "";
   }
   return fmt::format("it is an old copy, which ends at revision {} though revision {} has been backed up",

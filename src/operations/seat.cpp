@@ -75,6 +75,16 @@ std::optional<std::string> why_still_out(config::Config config, Candidate candid
   return is_out ? std::optional(policy::choose_seating(candidate, view).reason) : std::nullopt;
 }
 
+// It counts for as long as the host has that cluster's data.
+Result<> remember_rival(const Path& state_dir, Candidate& candidate, const policy::ClusterView& view) {
+  return datadir::update_memory(state_dir, [&](datadir::HostMemory& memory) {
+    candidate.has_rival =
+        policy::is_founded_again(candidate, view) ||
+        (candidate.data == Candidate::Data::sound && memory.rival_cluster == candidate.cluster_id);
+    memory.rival_cluster = candidate.has_rival ? candidate.cluster_id : 0;
+  });
+}
+
 // Beyond a database on this host, which choose_seating has weighed.
 Result<std::optional<std::string>> sign_of_earlier_cluster(const config::Config& config) {
   if (TRY(datadir::read_memory(config.site.state_dir)).met_cluster) {
@@ -172,6 +182,7 @@ Result<Seat> take_seat(const config::Config& config, const SeatRequest& request)
     TRY(datadir::update_memory(config.site.state_dir,
                                [](datadir::HostMemory& memory) { memory.met_cluster = true; }));
   }
+  TRY(remember_rival(config.site.state_dir, candidate, view));
   const Seating seating = policy::choose_seating(candidate, view);
   if (seating.way == Seating::Way::wait) {
     return Seat{.wait = seating.reason};

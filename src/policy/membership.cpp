@@ -78,16 +78,15 @@ Seating seat_with_data(const Candidate& candidate, const ClusterView& view) {
                              (!candidate.has_served && !supersedes(candidate.cluster_id, view.id));
     return left_behind ? seat_anew(candidate, view, "the cluster was made anew without this member") : resume;
   }
+  if (candidate.has_rival || is_founded_again(candidate, view)) {
+    return wait_because(
+        "the others have founded the cluster again without this member's data. To keep that data, stop them "
+        "and run `etcd-agent restore --from` with its member/snap/db; to join them, move its directory away");
+  }
   if (view.leader() == nullptr && !candidate.removed) {
     return resume;  // the list may be stale, and this member's vote may be what is missing
   }
   if (const Member* own = view.find(candidate.member_id); own != nullptr && !candidate.removed) {
-    // Founded twice, a cluster has the same IDs twice, and raft would mix the two logs.
-    if (candidate.has_served && !own->has_served()) {
-      return wait_because(
-          "the others have founded the cluster again without this member's data. To keep that data, stop "
-          "them and move their data directories away; to join them, move this one away");
-    }
     const bool has_forgotten =
         !candidate.has_served && own->has_served() && !objection_to_removal(view, *own);
     return has_forgotten ? seat_anew(candidate, view, "this member's data is newer than its membership")
@@ -237,6 +236,12 @@ std::vector<const Member*> backup_rota(const ClusterView& view) {
     }
   }
   return rota;
+}
+
+bool is_founded_again(const Candidate& candidate, const ClusterView& view) {
+  const Member* own = view.id == candidate.cluster_id ? view.find(candidate.member_id) : nullptr;
+  return candidate.data == Candidate::Data::sound && candidate.has_served && !candidate.removed &&
+         view.leader() != nullptr && own != nullptr && !own->has_served();
 }
 
 Seating choose_seating(const Candidate& candidate, const ClusterView& view) {

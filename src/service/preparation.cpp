@@ -122,7 +122,19 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
     return Trouble{fmt::format("the data in {} is damaged: {}", location.data_dir, soundness.problem)};
   }
   if (const auto lack = datadir::shortfall(soundness, manifest); !lack.empty()) {
-    return Trouble{fmt::format("the data in {} is damaged: {}", location.data_dir, lack)};
+    if (soundness.lacks_db()) {
+      return Trouble{fmt::format("the data in {} is damaged: {}", location.data_dir, lack)};
+    }
+    // It may have been put there on purpose, so not even repair.allow_loss decides.
+    return fail(
+        "the data in {0} is behind its backups: {1}. Run `etcd-agent repair` for the later writes or, to "
+        "keep this "
+        "copy, `etcd-agent restore --from {0}/member/snap/db`",
+        location.data_dir, lack);
+  }
+  if (soundness.is_just_restored() && soundness.revision < manifest.backed_up_revision) {
+    TRY(datadir::update_manifest(config.data.base_dir,
+                                 [](datadir::Manifest& stored) { stored.backed_up_revision = 0; }));
   }
   const bool first_start = soundness.verdict == Verdict::absent;
   if (first_start && (manifest.created || (manifest.member && !is_member))) {

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support import wait_until
+from support import holds_for, wait_until
 
 slow = pytest.mark.slow
 
@@ -63,6 +63,7 @@ def test_backups_at_the_remote_forbid_a_second_founding(make_cluster, scratch):
 def test_a_member_keeps_its_data_from_a_second_founding(make_cluster):
     cluster = make_cluster().start()
     a, b, c = cluster.members
+    c.client.put("only", "here")
     c.stop()
     for member in [a, b]:
         reinstall(member)
@@ -70,3 +71,12 @@ def test_a_member_keeps_its_data_from_a_second_founding(make_cluster):
         member.start(None)
     cluster.leader([a, b])
     wait_reason(c.start(None), "founded the cluster again")
+
+    a.cli("stop")  # b has no leader now, and c's vote would give it one
+    holds_for(lambda: c.status()["state"] == "waiting", 6, "c keeps out")
+    b.cli("stop")
+    c.cli("restore", "--from", c.data_dir / "member/snap/db", "--yes")
+    for member in [a, b]:
+        member.cli("start")
+        wait_until(member.client.serves, "a member to rejoin")
+        assert member.client.items() == {"only": "here"}

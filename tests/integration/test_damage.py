@@ -261,7 +261,7 @@ def test_a_log_that_falls_short_of_the_backups_proves_nothing(agent, raft_snapsh
 
 
 def test_an_old_copy_of_the_whole_directory_is_refused(agent, etcd_version, scratch):
-    agent.configure(backup={"enabled": False})
+    agent.configure(backup={"enabled": False}, repair={"allow_loss": True})
     agent.start().client.put("key", "old")
     for _ in range(20):  # entries that make no revision
         agent.client.call("maintenance/alarm")
@@ -278,6 +278,27 @@ def test_an_old_copy_of_the_whole_directory_is_refused(agent, etcd_version, scra
     assert refused.returncode != 0 and "old copy" in refused.stderr and "etcd-agent repair" in refused.stderr
     agent.cli("repair", "--yes")
     assert agent.client.get("key") == "acknowledged"
+
+
+def test_data_that_etcds_own_tool_has_restored_is_taken_as_chosen(agent, etcd_version, scratch):
+    agent.configure(backup={"enabled": False})
+    agent.start().client.put("key", "chosen")
+    agent.etcdctl("snapshot", "save", scratch / "snapshot.db")
+    for _ in range(20):
+        agent.client.put("key", "later")
+    agent.cli("backup", "now")
+    agent.cli("stop")
+    shutil.rmtree(agent.data_dir)
+    member = [
+        f"--initial-cluster=controller={agent.peer_url}",
+        f"--initial-advertise-peer-urls={agent.peer_url}",
+    ]
+    place = ["--name=controller", f"--data-dir={agent.data_dir}"]
+    agent.etcdctl("snapshot", "restore", scratch / "snapshot.db", *place, *member)
+
+    for verb in ["start", "restart"]:
+        agent.cli(verb)
+        assert agent.client.get("key") == "chosen"
 
 
 def test_a_power_cut_just_after_a_backup_is_no_old_copy(agent, etcd_version):

@@ -27,6 +27,8 @@ struct Soundness {
 
   // etcd would rebuild the db from the WAL, but could not tell if that has lost its end.
   [[nodiscard]] bool lacks_db() const { return verdict == Verdict::sound && revision == 0; }
+  // As `etcdutl snapshot restore` leaves it: the log only adds the member. Someone has chosen this data.
+  [[nodiscard]] bool is_just_restored() const { return verdict == Verdict::sound && raft_index == 1; }
 };
 
 enum class Depth : std::uint8_t {

@@ -73,6 +73,7 @@ struct Candidate {
   bool has_served = false;    // with this data
   bool had_database = false;  // any, ever
   bool removed = false;       // for certain, by its own db or another member's
+  bool has_rival = false;     // at an earlier look, the others had founded this data's cluster again
   bool may_found = false;
   bool told_to_found = false;     // by `init`
   std::uint64_t founding_id = 0;  // of the cluster that the configured table would found
@@ -90,6 +91,10 @@ struct Seating {
   std::uint64_t leave = 0;  // this host's entry, to be removed first
   bool enter = false;       // a learner's entry is to be added
 };
+
+// Founded twice, a cluster has the same IDs twice, and raft would mix the two logs. Only a leader's word
+// shows it, so the answer must be remembered.
+[[nodiscard]] bool is_founded_again(const Candidate& candidate, const ClusterView& view);
 
 [[nodiscard]] Seating choose_seating(const Candidate& candidate, const ClusterView& view);
 

@@ -98,6 +98,11 @@ TEST_F(Provisioning, HeatsCurlCommandIsRead) {
               testing::AllOf(testing::HasSubstr("word 2"), testing::Not(testing::HasSubstr("secret"))));
 }
 
+TEST_F(Provisioning, ACurlCommandMayContinueItsLines) {
+  const auto config = load_with("", "ready.heat = '''curl -k\\\n-H 'Token: abc'\\\nhttps://heat.example/'''");
+  EXPECT_EQ(config.value().ready.value().recipient.headers.at("Token"), "abc");
+}
+
 TEST_F(Provisioning, MistakesAreExplained) {
   for (const auto& [toml, expected] : std::map<std::string, std::string>{
            {"hooks.a = {url = 'http://a.example/', on = ['dead']}", "is no state"},

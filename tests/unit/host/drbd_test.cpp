@@ -7,7 +7,7 @@ namespace {
 
 using testing::HasSubstr;
 
-// The 8.4 files are what drbdsetup printed. The 9 file was written by hand in DRBD 9's format.
+// The 8.4 files are what drbdsetup printed. The 9 file is model-written, in DRBD 9's format.
 std::vector<DrbdDevice> drbd_sample(const std::string& name) {
   return parse_drbd_state(read_file(Path(TESTS_DIR) / "unit/host/drbd" / (name + ".txt")).value()).value();
 }
