@@ -89,7 +89,7 @@ def check_tidy(modules: Sequence[str] = ()) -> bool:
 
     def tidy(unit: Path) -> bool:
         options = ["--quiet", "--config-file=.clang-tidy", "--extra-arg=-w"]
-        options.append(f"--extra-arg=-I{Path.cwd()}/src")  # the fuzzers include private headers
+        options += [f"--extra-arg=-I{Path.cwd() / name}" for name in ["include", "src"]]  # for the fuzzers
         done = run(["clang-tidy-19", "-p", BUILD, *options, unit], check=False, timeout=None)
         if done.returncode != 0:
             print(done.stdout or done.stderr, flush=True)

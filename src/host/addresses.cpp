@@ -13,8 +13,8 @@ namespace {
 Handle<addrinfo, freeaddrinfo> tcp_address(const std::string& address, int port) {
   const addrinfo hints{.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  ::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found);
-  return Handle<addrinfo, freeaddrinfo>(found);
+  const int error = ::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found);
+  return Handle<addrinfo, freeaddrinfo>(error == 0 ? found : nullptr);
 }
 
 }  // namespace
