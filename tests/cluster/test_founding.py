@@ -52,7 +52,8 @@ def test_init_founds_a_cluster_without_a_host_that_is_off(make_cluster):
 def test_backups_at_the_remote_forbid_a_second_founding(make_cluster, scratch):
     (scratch / "remote").mkdir()
     cluster = make_cluster(backup={"remote": scratch / "remote"}).start()
-    wait_until(lambda: list((scratch / "remote").rglob("full_*.zst")), "a backup at the remote")
+    # An upload is no backup while it is still in its hidden folder.
+    wait_until(lambda: list((scratch / "remote").glob("[!.]*/*/full_*.zst")), "a backup at the remote")
     for member in cluster.members:
         member.kill()
     reinstall(cluster.members[0])
