@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace etcd_agent::host {
@@ -36,9 +37,15 @@ Result<gid_t> find_group(const std::string& group) {
   return entry.gr_gid;
 }
 
+// The C library's functions would signal every thread they know of, and after vfork those are the parent's.
 bool become(const Account& account) {
-  return ::setgroups(account.groups.size(), account.groups.data()) == 0 &&
-         ::setgid(account.owner.group) == 0 && ::setuid(account.owner.user) == 0;
+#ifdef SYS_setuid32
+  constexpr long set_groups = SYS_setgroups32, set_group = SYS_setgid32, set_user = SYS_setuid32;
+#else
+  constexpr long set_groups = SYS_setgroups, set_group = SYS_setgid, set_user = SYS_setuid;
+#endif
+  return ::syscall(set_groups, account.groups.size(), account.groups.data()) == 0 &&
+         ::syscall(set_group, account.owner.group) == 0 && ::syscall(set_user, account.owner.user) == 0;
 }
 
 }  // namespace etcd_agent::host

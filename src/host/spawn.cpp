@@ -9,7 +9,7 @@
 #include <boost/type_traits.hpp>
 #define BOOST_PROCESS_USE_STD_FS
 #include <boost/asio/io_context.hpp>
-#include <boost/process/v2/default_launcher.hpp>
+#include <boost/process/v2/posix/vfork_launcher.hpp>
 #include <boost/process/v2/process.hpp>
 #include <csignal>
 
@@ -37,20 +37,24 @@ Strings environment_for(const Command& command) {
   return variables;
 }
 
-// A Boost.Process initializer. on_exec_setup runs between fork and exec, so it makes only system calls.
+// The default launcher allocates after its fork, in a copy where another thread's lock stays held for ever.
+// vfork leaves those threads running, and has no page tables to copy.
+using Launcher = bp::posix::vfork_launcher;
+
+// A Boost.Process initializer. on_exec_setup runs in the parent's memory, so it makes only system calls.
 struct ChildSetup {
   const Command& command;
   const char* const* environment;
   int null_device;
   pid_t parent = ::getpid();
 
-  bp::error_code on_setup(bp::posix::default_launcher& launcher, const Path& /*program*/,
+  bp::error_code on_setup(Launcher& launcher, const Path& /*program*/,
                           const char* const*& /*arguments*/) const {
     launcher.env = environment;
     return {};
   }
 
-  bp::error_code on_exec_setup(bp::posix::default_launcher& /*launcher*/, const Path& /*program*/,
+  bp::error_code on_exec_setup(Launcher& /*launcher*/, const Path& /*program*/,
                                const char* const*& /*arguments*/) const {
     set_priority();
     reset_signals();
@@ -65,7 +69,7 @@ struct ChildSetup {
     return {};
   }
 
-  // Boost.Process would call exit, and so run the parent's destructors in a copy that lacks its threads.
+  // Boost.Process would call exit, and so run the parent's destructors.
   // Version 1.81 looks for this hook with other arguments than it passes.
   [[noreturn]] static void on_exec_error(const auto&... /*unused*/) { ::_exit(EXIT_FAILURE); }
 
@@ -73,12 +77,7 @@ struct ChildSetup {
     const auto attach = [&](int from, int to) { return ::dup2(from < 0 ? null_device : from, to) >= 0; };
     const bool attached = attach(command.input, STDIN_FILENO) && attach(command.output, STDOUT_FILENO) &&
                           attach(command.errors, STDERR_FILENO);
-    // Marked rather than closed: the launcher reports a failed exec through one of them.
-    if (::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) != 0) {
-      for (int fd = STDERR_FILENO + 1; fd < FD_SETSIZE; ++fd) {  // before Linux 5.11
-        ::fcntl(fd, F_SETFD, FD_CLOEXEC);
-      }
-    }
+    ::closefrom(STDERR_FILENO + 1);
     return attached;
   }
 
@@ -118,7 +117,7 @@ Result<Child> Child::spawn(const Command& command) {
   bp::error_code error;
   const ChildSetup setup{
       .command = command, .environment = environment.data(), .null_device = null_device.get()};
-  bp::posix::default_launcher launcher;
+  Launcher launcher;
   bp::process process = launcher(context.get_executor(), error, program, arguments, setup);
   if (error) {
     if (launcher.pid > 0) {

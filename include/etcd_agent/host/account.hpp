@@ -16,7 +16,7 @@ struct Account {
 Result<Account> find_account(const std::string& user);
 Result<gid_t> find_group(const std::string& group);
 
-// Makes this process the account's for good. Only system calls, so it is safe between fork and exec.
+// Makes this thread the account's for good, so call it just before exec. It is safe after vfork.
 [[nodiscard]] bool become(const Account& account);
 
 }  // namespace etcd_agent::host

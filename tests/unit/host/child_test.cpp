@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <thread>
 
 #include "etcd_agent/host/process.hpp"
 #include "scratch.hpp"
@@ -12,7 +13,26 @@ namespace {
 
 Command shell(const std::string& script) { return {.arguments = {"sh", "-c", script}}; }
 
+// Each path is a new call stack, which ASan records under a lock.
+std::size_t allocate_along(unsigned path, int depth) {
+  if (depth == 0) {
+    return std::string(100, 'x').size();
+  }
+  return path % 2 == 0 ? allocate_along(path / 2, depth - 1) : allocate_along(path / 2, depth - 1) + 1;
+}
+
 }  // namespace
+
+TEST(Child, StartsWhileAnotherThreadHoldsTheAllocator) {
+  const std::jthread busy([](const std::stop_token& stop) {
+    for (unsigned path = 0; !stop.stop_requested(); ++path) {
+      allocate_along(path, 18);
+    }
+  });
+  for (int round = 0; round < 200; ++round) {
+    ASSERT_EQ(output_of({.arguments = {"echo", "started"}}, 30s), "started\n");
+  }
+}
 
 TEST(Child, ASignalIsToldFromAnExitCode) {
   EXPECT_EQ(run(shell("exit 9"), 30s)->exit.text(), "exited with code 9");
