@@ -225,6 +225,7 @@ Result<> SegmentWriter::sync() {
   if (!file_) return {};
   if (::fdatasync(file_.get()) != 0)
     return fail_errno("cannot flush {}", timeline_ / segment_file_name(segment_));
+  ::posix_fadvise(file_.get(), 0, 0, POSIX_FADV_DONTNEED);  // the page cache is better spent on etcd's db
   return check();
 }
 
