@@ -9,7 +9,7 @@ from support import Agent, wait_until
 from support.backups import backup_status, wait_backed_up
 
 from .framework import MB, Bench, at_least, at_most, cpu_seconds, resident_mb, timed, under, usage_of
-from .load import encode_put, send_puts
+from .load import discarded_watch, encode_put, send_puts
 from .stores import QUOTA, objects, store
 
 
@@ -43,39 +43,63 @@ def full_backup(bench: Bench, agent: Agent) -> None:
     bench.report("peak memory of a full backup", max(peaks), None, under(40, "MiB"), "MiB")
 
 
+def set_backups(agent: Agent, enabled: bool) -> None:
+    agent.configure(backup={"enabled": enabled})
+    agent.cli("reload")
+
+
+def begin_round(agent: Agent, capturing: bool) -> int:
+    """Every round, of either side, begins alike: compacted to the same size, and backed up in full."""
+    set_backups(agent, False)
+    revision = agent.client.put("round", "next")
+    agent.client.compact(revision)
+    set_backups(agent, True)
+    wait_backed_up(agent, timeout=600)
+    time.sleep(0.3)  # for pruning to end
+    set_backups(agent, capturing)
+    os.sync()
+    return revision
+
+
 def capture(bench: Bench, agent: Agent) -> None:
-    rounds = bench.pick(5, smoke=1)
-    count = bench.pick(100_000, smoke=2000) // rounds
-    puts = [encode_put(key, value) for key, value in islice(objects(seed=1), 2000)]
+    counted_rounds = bench.pick(5, smoke=1)
+    count = bench.pick(100_000, smoke=2000) // counted_rounds
+    some = [encode_put(key, value) for key, value in islice(objects(seed=1), 2000)]
+    flood = list(islice(cycle(some), count))
     spent: list[float] = []
 
-    def rate(capturing: bool, count: int = count, at_once: int = 64) -> float:
-        agent.configure(backup={"enabled": False})
-        agent.cli("reload")
-        before = agent.client.put("round", "next")
-        agent.client.compact(before)  # each round then writes to a store of the same size
-        if capturing:
-            agent.configure(backup={"enabled": True})
-            agent.cli("reload")
-            wait_backed_up(agent, timeout=600)
-            time.sleep(0.5)  # for pruning to end
+    def rate(before: int, puts: list[bytes], at_once: int) -> float:
+        seconds = timed(lambda: send_puts(agent.url, puts, at_once))
+        assert agent.client.revision() == before + len(puts)
+        return len(puts) / seconds
+
+    def alone(puts: list[bytes] = flood, at_once: int = 64) -> float:
+        return rate(begin_round(agent, False), puts, at_once)
+
+    def captured(puts: list[bytes] = flood, at_once: int = 64) -> float:
+        before = begin_round(agent, True)
         cpu = cpu_with_children(daemon_of(agent))
-        seconds = timed(lambda: send_puts(agent.url, islice(cycle(puts), count), at_once))
-        assert agent.client.revision() == before + count
-        if capturing:
-            assert wait_backed_up(agent)["full_revision"] == before
-            spent.append(cpu_with_children(daemon_of(agent)) - cpu)
-        return count / seconds
+        measured = rate(before, puts, at_once)
+        assert wait_backed_up(agent)["full_revision"] == before
+        spent.append(cpu_with_children(daemon_of(agent)) - cpu)
+        return measured
+
+    def watched() -> float:
+        before = begin_round(agent, False)
+        with discarded_watch(agent.url, sum(map(len, flood))):
+            return rate(before, flood, 64)
 
     # One round is under a second, and rounds differ by more than the target allows.
-    off, on = bench.alternate(lambda: rate(False), lambda: rate(True), runs=3 * rounds)
+    off, floor, on = bench.alternate(alone, watched, captured, runs=bench.pick(21, smoke=1, large=5))
     peak = int((daemon_of(agent) / "status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    bench.report(f"CPU to capture {count * rounds:,} revisions", sum(spent[:rounds]), None, under(2.5))
+    cpu = sum(spent[:counted_rounds])
+    bench.report(f"CPU to capture {count * counted_rounds:,} revisions", cpu, None, under(2.5))
     bench.report("peak memory of the daemon while capturing", peak, None, under(40, "MiB"), "MiB")
     bench.report("etcd's write throughput with capture on, 64 writers", on, off, at_least(0.9), "puts/s")
-    few = count // 8
-    off, on = bench.alternate(lambda: rate(False, few, 1), lambda: rate(True, few, 1), runs=rounds)
-    bench.report("the same with one writer", on, off, at_least(0.9), "puts/s")
+    bench.report("the same with, instead of capture, a watch that is discarded", floor, off, None, "puts/s")
+    few = flood[: count // 8]
+    off, on = bench.alternate(lambda: alone(few, 1), lambda: captured(few, 1), runs=counted_rounds)
+    bench.report("etcd's write throughput with capture on, one writer", on, off, at_least(0.9), "puts/s")
 
 
 def durability(bench: Bench, agent: Agent) -> None:
