@@ -68,8 +68,12 @@ Result<> hand_over(const config::Config& config) {
   Contacts contacts(config);
   const policy::Member own{.name = config.etcd.name,
                            .peer_url = config.etcd.advertise_peer_urls.front().text()};
-  const client::Status status = TRY(contacts.client_port(own).status(500ms));
-  return status.leader == status.member_id ? hand_over_in(contacts, survey(contacts, 400ms)) : Result<>();
+  client::Etcd& etcd = contacts.client_port(own);
+  const client::Status status = TRY(etcd.status(500ms));
+  if (status.leader != status.member_id) {
+    return {};
+  }
+  return hand_over_in(contacts, TRY(survey_as_leader(contacts, etcd, status, 400ms)));
 }
 
 Result<Turn> Turn::take(const config::Config& config, Duration patience) {

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <future>
 #include <set>
+#include <thread>
 
 #include "etcd_agent/base/json.hpp"
 
@@ -32,21 +33,30 @@ std::string usable_client_url(const Strings& urls, const Url& peer) {
   return urls.empty() ? "" : urls.front();
 }
 
+Member member_from(const client::Member& listed, const config::Cluster& table) {
+  const Url peer = parse_url(listed.peer_urls.empty() ? "" : listed.peer_urls.front()).value_or(Url{});
+  Member member{.id = listed.id,
+                .name = listed.name,
+                .peer_url = peer.text(),
+                .client_url = usable_client_url(listed.client_urls, peer),
+                .learner = listed.learner};
+  // One that has been added has no name until it starts.
+  if (member.name.empty()) {
+    const auto row = std::ranges::find(table.members, peer, [](const auto& pair) { return pair.second; });
+    member.name = row == table.members.end() ? member.peer_url : row->first;
+  }
+  return member;
+}
+
 std::vector<Member> parse_members(const Json& listed, const config::Cluster& table) {
   std::vector<Member> members;
   for (const Json& entry : listed) {
-    const Url peer = parse_url(entry.at("peerURLs").at(0).get<std::string>()).value_or(Url{});
-    Member& member = members.emplace_back(
-        Member{.id = entry.at("id"),
-               .name = entry.value("name", ""),
-               .peer_url = peer.text(),
-               .client_url = usable_client_url(entry.value("clientURLs", Strings()), peer),
-               .learner = entry.value("isLearner", false)});
-    // One that has been added has no name until it starts.
-    const auto row = std::ranges::find(table.members, peer, [](const auto& pair) { return pair.second; });
-    if (member.name.empty()) {
-      member.name = row == table.members.end() ? member.peer_url : row->first;
-    }
+    members.push_back(member_from({.id = entry.at("id"),
+                                   .name = entry.value("name", ""),
+                                   .peer_urls = entry.at("peerURLs"),
+                                   .client_urls = entry.value("clientURLs", Strings()),
+                                   .learner = entry.value("isLearner", false)},
+                                  table));
   }
   std::ranges::sort(members, {}, &Member::name);
   return members;
@@ -91,6 +101,16 @@ Testimony hear(const config::Config& config, Contact& contact, const std::string
     }
   }
   return testimony;
+}
+
+void take_status(Member& member, const client::Status& status) {
+  if (status.member_id == member.id) {
+    member.reachable = member.answers = true;
+    member.follows = status.leader;
+    member.version = status.version;
+    member.db_size = status.db_size;
+    member.applied_index = status.raft_applied_index;
+  }
 }
 
 // The later cluster; then the leader's list; then the one furthest along.
@@ -165,15 +185,28 @@ policy::ClusterView survey(Contacts& contacts, Duration timeout) {
         continue;
       }
       member.reachable = true;
-      if (const auto& status = testimony.status; status && status->member_id == member.id) {
-        member.answers = true;
-        member.follows = status->leader;
-        member.version = status->version;
-        member.db_size = status->db_size;
-        member.applied_index = status->raft_applied_index;
-      }
+      take_status(member, testimony.status.value_or(client::Status{}));
     }
   }
+  return view;
+}
+
+Result<policy::ClusterView> survey_as_leader(Contacts& contacts, client::Etcd& own,
+                                             const client::Status& own_status, Duration timeout) {
+  policy::ClusterView view{.id = own_status.cluster_id};
+  for (const client::Member& listed : TRY(own.members(timeout))) {
+    view.members.push_back(member_from(listed, contacts.config().cluster));
+  }
+  std::vector<std::jthread> asking;
+  for (Member& member : view.members) {
+    take_status(member, own_status);
+    if (!member.answers && member.has_served()) {
+      asking.emplace_back([&member, &etcd = contacts.client_port(member), timeout] {
+        take_status(member, etcd.status(timeout).value_or(client::Status{}));
+      });
+    }
+  }
+  asking.clear();
   return view;
 }
 

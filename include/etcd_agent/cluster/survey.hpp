@@ -12,6 +12,11 @@ namespace etcd_agent::cluster {
 [[nodiscard]] policy::ClusterView survey(const config::Config& config, Duration timeout = 1s,
                                          const client::Cancellation* cancellation = nullptr);
 
+// For a leader, whose own list is the right one. It asks only the client ports, and so spares the members the
+// TLS handshakes of their peer ports.
+Result<policy::ClusterView> survey_as_leader(Contacts& contacts, client::Etcd& own,
+                                             const client::Status& own_status, Duration timeout);
+
 // These two need no leader, and work on a member that has had no quorum since it started.
 
 // It costs that member a pass over its keys.
