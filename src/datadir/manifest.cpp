@@ -16,7 +16,8 @@ void from_json(const Json& in, Identity& identity) {
 }
 
 JSON_FIELDS(Intent, kind, details, began)
-JSON_FIELDS(Manifest, live, identity, created, etcd_version, backed_up_revision, intent, member)
+JSON_FIELDS(Manifest, live, identity, created, etcd_version, backed_up_revision, intent, member,
+            rival_cluster, removed_member)
 
 constexpr int manifest_format = 1;
 

@@ -4,7 +4,7 @@
 
 namespace etcd_agent::datadir {
 
-JSON_FIELDS(HostMemory, database, raft_index, data_dir, data_version, binaries, met_cluster, rival_cluster)
+JSON_FIELDS(HostMemory, database, raft_index, data_dir, data_version, binaries, met_cluster)
 
 constexpr int memory_format = 1;
 constexpr std::string_view memory_name = "host.json";
@@ -17,7 +17,7 @@ Result<HostMemory> read_memory(const Path& state_dir) {
 Result<> update_memory(const Path& state_dir, const std::function<void(HostMemory&)>& change) {
   TRY(make_directories(state_dir));
   const Fd lock = TRY(lock_directory(state_dir, now() + 30s));
-  // Nothing else would ever mend a damaged file, and all in it is learnt again from the next start.
+  // Nothing else would ever mend a damaged file. It stays as it is unless `change` has something to tell.
   const auto stored = read_memory(state_dir);
   HostMemory memory = !stored && stored.error().number == EBADMSG ? HostMemory{} : TRY(stored);
   const Json before = memory;

@@ -42,7 +42,9 @@ Result<Candidate> describe_candidate(const config::Config& config, const datadir
                       .founding_id = cluster::founding_id(config)};
   if (soundness.verdict == Verdict::sound) {
     candidate.data = Candidate::Data::sound;
-    candidate.removed = records_removal_of(location.data_dir, candidate.member_id).value_or(false);
+    candidate.removed = (manifest && manifest->removed_member == candidate.member_id) ||
+                        records_removal_of(location.data_dir, candidate.member_id).value_or(false);
+    candidate.has_rival = manifest && manifest->rival_cluster == candidate.cluster_id;
   } else if (soundness.verdict == Verdict::damaged) {
     candidate.data = Candidate::Data::damaged;
   }
@@ -58,7 +60,7 @@ policy::ClusterView hear_the_others(cluster::Contacts& contacts, Candidate& cand
   // A member that resumes on a wrong guess is caught later; one that founds is not, so it listens for longer.
   const bool has_data = candidate.data == Candidate::Data::sound;
   policy::ClusterView view = cluster::survey(contacts, has_data ? 700ms : 3s);
-  if (has_data && !candidate.removed && view.id == candidate.cluster_id && view.leader() == nullptr &&
+  if (has_data && !candidate.removed && view.id == candidate.cluster_id &&
       view.find(candidate.member_id) == nullptr) {
     candidate.removed = cluster::is_known_removed(contacts, view, candidate.member_id);
   }
@@ -70,19 +72,17 @@ std::optional<std::string> why_still_out(config::Config config, Candidate candid
   config.auth = {};
   cluster::Contacts contacts(config);
   const policy::ClusterView view = hear_the_others(contacts, candidate);
-  const bool is_out =
-      candidate.removed && view.id == candidate.cluster_id && view.find_at(candidate.peer_url) == nullptr;
+  const bool is_out = view.id == candidate.cluster_id && view.find_at(candidate.peer_url) == nullptr;
   return is_out ? std::optional(policy::choose_seating(candidate, view).reason) : std::nullopt;
 }
 
-// It counts for as long as the host has that cluster's data.
-Result<> remember_rival(const Path& state_dir, Candidate& candidate, const policy::ClusterView& view) {
-  return datadir::update_memory(state_dir, [&](datadir::HostMemory& memory) {
-    candidate.has_rival =
-        policy::is_founded_again(candidate, view) ||
-        (candidate.data == Candidate::Data::sound && memory.rival_cluster == candidate.cluster_id);
-    memory.rival_cluster = candidate.has_rival ? candidate.cluster_id : 0;
-  });
+// It counts for as long as the host has that data.
+Result<> remember_standing(const Path& base_dir, const Candidate& candidate) {
+  TRY(datadir::update_manifest(base_dir, [&](datadir::Manifest& manifest) {
+    manifest.rival_cluster = candidate.has_rival ? candidate.cluster_id : 0;
+    manifest.removed_member = candidate.removed ? candidate.member_id : 0;
+  }));
+  return {};
 }
 
 // Beyond a database on this host, which choose_seating has weighed.
@@ -171,7 +171,7 @@ Result<> check_binary_fits(const config::Config& config, const policy::ClusterVi
 Result<Seat> take_seat(const config::Config& config, const SeatRequest& request) {
   const datadir::Location location = TRY(datadir::adopt(config));
   Candidate candidate = TRY(describe_candidate(config, location, request));
-  if (!config.auth.user.empty() && candidate.data == Candidate::Data::sound) {
+  if (!config.auth.user.empty() && candidate.removed) {
     if (const auto reason = why_still_out(config, candidate)) {
       return Seat{.wait = *reason};
     }
@@ -182,7 +182,10 @@ Result<Seat> take_seat(const config::Config& config, const SeatRequest& request)
     TRY(datadir::update_memory(config.site.state_dir,
                                [](datadir::HostMemory& memory) { memory.met_cluster = true; }));
   }
-  TRY(remember_rival(config.site.state_dir, candidate, view));
+  candidate.has_rival |= policy::is_founded_again(candidate, view);
+  if (location.manifest) {
+    TRY(remember_standing(config.data.base_dir, candidate));
+  }
   const Seating seating = policy::choose_seating(candidate, view);
   if (seating.way == Seating::Way::wait) {
     return Seat{.wait = seating.reason};

@@ -39,6 +39,9 @@ struct Manifest {
   std::int64_t backed_up_revision = 0;
   std::optional<Intent> intent;
   bool member = false;  // of a cluster of several, so it may never begin alone
+  // What the others have said of this data, for when none of them answers. Each is an ID in the data, or 0.
+  std::uint64_t rival_cluster = 0;   // they have founded that cluster again without it
+  std::uint64_t removed_member = 0;  // they have removed that member
 };
 
 [[nodiscard]] Path manifest_path(const Path& base_dir);

@@ -15,9 +15,8 @@ struct HostMemory {
   std::uint64_t raft_index = 0;      // that it had applied at some time: a WAL that ends sooner is not whole
   Path data_dir;
   std::optional<Version> data_version;
-  std::vector<Path> binaries;       // that have served here, with links resolved
-  bool met_cluster = false;         // while it had no data, it heard of members that had served
-  std::uint64_t rival_cluster = 0;  // its data's cluster, if the others have founded that again
+  std::vector<Path> binaries;  // that have served here, with links resolved
+  bool met_cluster = false;    // while it had no data, it heard of members that had served
 };
 
 Result<HostMemory> read_memory(const Path& state_dir);
