@@ -86,7 +86,7 @@ Result<Capture::Gap> Capture::follow(std::int64_t until) {
 Result<Capture::Gap> Capture::on_event(std::string_view encoded, std::int64_t live_from) {
   const auto event = decode_event(encoded);
   if (!event) return fail("etcd sent a malformed event after revision {}", received_);
-  const auto revision = event->mod_revision;
+  const auto revision = event->item.mod_revision;
   if (revision != batch_.unfinished()) {
     TRY(end_revision());
     const bool is_first = std::exchange(position_->fresh, false) && revision == received_;
@@ -101,7 +101,7 @@ Result<Capture::Gap> Capture::on_event(std::string_view encoded, std::int64_t li
   }
   // A lease that ends takes its keys along, and its ID may then be granted again with another TTL.
   if (event->deleted && !known_ttls_.empty()) known_ttls_ = {};
-  if (event->lease != 0) learn_lease(event->lease);
+  if (event->item.lease != 0) learn_lease(event->item.lease);
   return std::nullopt;
 }
 

@@ -14,17 +14,9 @@ namespace {
 
 constexpr std::size_t examples_shown = 5;
 
-std::uint64_t digest_of(const store::KeyValue& item, bool deleted) {
-  std::uint64_t digest = std::hash<std::string_view>{}(item.key);
-  if (!deleted) {
-    for (const std::uint64_t part :
-         {std::uint64_t{std::hash<std::string_view>{}(item.value)},
-          static_cast<std::uint64_t>(item.create_revision), static_cast<std::uint64_t>(item.version),
-          static_cast<std::uint64_t>(item.lease)}) {
-      digest = (digest * 0x9E3779B97F4A7C15) ^ part;
-    }
-  }
-  return digest;
+// A watch gives a deletion its revision, and the db does not.
+std::uint64_t digest_of(const KeyValue& item, bool deleted) {
+  return hash_of(deleted ? KeyValue{.key = item.key} : item);
 }
 
 // Nothing is taken from a snapshot until all of it has proved well formed.
@@ -63,9 +55,7 @@ class Matcher {
         TRY(read_changes(source, chain, chain.full.revision, [&](const Change& change) -> Result<bool> {
           std::int64_t sub = 0;
           for (const Event& event : change.events) {
-            expect({.main = change.revision, .sub = sub++, .tombstone = event.deleted},
-                   {event.key, event.create_revision, event.mod_revision, event.version, event.value,
-                    event.lease});
+            expect({.main = change.revision, .sub = sub++, .tombstone = event.deleted}, event.item);
           }
           return change.revision <= summary_.revision;
         }));
@@ -93,7 +83,7 @@ class Matcher {
     bool compared = false;
   };
 
-  void expect(const store::Revision& revision, const store::KeyValue& item) {
+  void expect(const store::Revision& revision, const KeyValue& item) {
     if (revision.main > summary_.revision) {
       return;
     }

@@ -20,10 +20,10 @@ Result<> mark_abandoned(const Subject& subject, const Timeline& timeline) {
   return write_atomically(subject.settings.dir / timeline.name / abandoned_marker, "1\n");
 }
 
-// What a read of a key at some revision must give. A deleted key has no value.
+// What a read of a key at some revision must give.
 struct Witness {
   std::string key;
-  std::vector<client::KeyValue> values;
+  std::optional<std::uint64_t> hash;  // none for a deleted key
 };
 
 Result<std::vector<Witness>> last_events(const Path& directory, const Segment& segment) {
@@ -32,11 +32,9 @@ Result<std::vector<Witness>> last_events(const Path& directory, const Segment& s
     // From the end, since a later event of a transaction overrides an earlier one.
     for (auto event = change.events.rbegin(); event != change.events.rend(); ++event) {
       if (witnesses.size() == events_compared) break;
-      if (std::ranges::find(witnesses, event->key, &Witness::key) != witnesses.end()) continue;
-      auto& witness = witnesses.emplace_back(Witness{std::string(event->key), {}});
-      if (event->deleted) continue;
-      witness.values.push_back({witness.key, std::string(event->value), event->create_revision,
-                                event->mod_revision, event->version, event->lease});
+      if (std::ranges::find(witnesses, event->item.key, &Witness::key) != witnesses.end()) continue;
+      witnesses.push_back({std::string(event->item.key),
+                           event->deleted ? std::nullopt : std::optional(hash_of(event->item))});
     }
     return Result<bool>(false);
   }));
@@ -63,7 +61,9 @@ Result<std::optional<std::string>> find_break(const Subject& subject, client::Et
     if (!found && found.error().kind == client::Failure::compacted) {
       return fmt::format("etcd compacted its history past revision {} while capture was away", revision);
     }
-    if (TRY(found).values != witness.values && !timeline.segments.empty()) {
+    const auto values = TRY(found).values;
+    const auto hash = values.empty() ? std::nullopt : std::optional(hash_of(values.front()));
+    if (hash != witness.hash && !timeline.segments.empty()) {
       TRY(mark_abandoned(subject, timeline));
       return fmt::format("etcd's revision {} is not the one that was backed up", revision);
     }

@@ -31,7 +31,7 @@ Result<bool> wal_sides_with(Source& source, const Chain& chain, const store::Bol
   TRY(read_changes(source, chain, revision - 1, [&](const Change& change) -> Result<bool> {
     for (const Event& event : change.events) {
       if (!event.deleted) {
-        of_backup.insert(as_put_request(event.key, event.value));
+        of_backup.insert(as_put_request(event.item.key, event.item.value));
       }
     }
     return false;

@@ -88,23 +88,18 @@ class Rewrite {
 
  private:
   Result<> copy_event(const Event& event, const store::Revision& revision) {
-    const auto last = plan_.changed.find(event.key);
+    const auto last = plan_.changed.find(event.item.key);
     if (event.deleted || last == plan_.changed.end() || last->second.revision != revision.main ||
         last->second.sub != revision.sub) {
       return {};
     }
-    if (event.lease != 0) {
-      held_leases_.insert(event.lease);
+    if (event.item.lease != 0) {
+      held_leases_.insert(event.item.lease);
     }
     if (!event.encoded.empty()) {
       return add(revision, event.encoded);
     }
-    return add(revision, store::encode(store::KeyValue{.key = event.key,
-                                                       .create_revision = event.create_revision,
-                                                       .mod_revision = event.mod_revision,
-                                                       .version = event.version,
-                                                       .value = event.value,
-                                                       .lease = event.lease}));
+    return add(revision, store::encode(event.item));
   }
 
   Result<> add(const store::Revision& revision, std::string_view encoded) {

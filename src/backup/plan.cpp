@@ -23,16 +23,17 @@ Result<> measure_full(Source& source, Full& full, const Workshop& workshop) {
 void note_writes(Plan& plan, const Change& change) {
   std::uint32_t sub = 0;
   for (const Event& event : change.events) {
-    const std::size_t bytes = event.deleted ? 0 : event.key.size() + event.value.size() + record_overhead;
+    const std::size_t bytes =
+        event.deleted ? 0 : event.item.key.size() + event.item.value.size() + record_overhead;
     const LastWrite write{
         .revision = change.revision, .sub = sub++, .bytes = static_cast<std::uint32_t>(bytes)};
     if (event.lease_ttl > 0) {
-      plan.lease_ttls[event.lease] = event.lease_ttl;
+      plan.lease_ttls[event.item.lease] = event.lease_ttl;
     }
-    if (const auto known = plan.changed.find(event.key); known != plan.changed.end()) {
+    if (const auto known = plan.changed.find(event.item.key); known != plan.changed.end()) {
       known->second = write;
     } else {
-      plan.changed.emplace(event.key, write);
+      plan.changed.emplace(event.item.key, write);
     }
   }
 }

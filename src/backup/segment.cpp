@@ -51,7 +51,7 @@ std::optional<DecodedBlock> decode_block(const Label& label, std::string_view co
       block.revisions.back().late = field.number != 0;
     } else if (field.tag == event_field) {
       const auto event = decode_event(field.bytes);
-      sound = event && event->mod_revision == label.first + std::ssize(block.revisions) - 1;
+      sound = event && event->item.mod_revision == label.first + std::ssize(block.revisions) - 1;
       if (sound) block.revisions.back().events.push_back(event.value_or(Event{}));
     }
   });
@@ -66,19 +66,12 @@ std::optional<DecodedBlock> decode_block(const Label& label, std::string_view co
 
 std::optional<Event> decode_event(std::string_view encoded) {
   Event event;
-  const bool outer = for_each_field(encoded, [&](const Field& field) {
+  const bool formed = for_each_field(encoded, [&](const Field& field) {
     if (field.tag == 1) event.deleted = field.number == 1;
     if (field.tag == 2) event.encoded = field.bytes;
   });
-  const bool inner = for_each_field(event.encoded, [&](const Field& field) {
-    if (field.tag == 1) event.key = field.bytes;
-    if (field.tag == 2) event.create_revision = field.integer();
-    if (field.tag == 3) event.mod_revision = field.integer();
-    if (field.tag == 4) event.version = field.integer();
-    if (field.tag == 5) event.value = field.bytes;
-    if (field.tag == 6) event.lease = field.integer();
-  });
-  if (!outer || !inner || event.key.empty() || event.mod_revision <= 0) return std::nullopt;
+  event.item = decode_key_value(event.encoded).value_or(KeyValue{});
+  if (!formed || event.item.key.empty() || event.item.mod_revision <= 0) return std::nullopt;
   return event;
 }
 
@@ -131,7 +124,7 @@ Result<bool> decode_changes(const Label& label, std::string_view content, std::i
   for (auto number = label.first - 1; auto& revision : block->revisions) {
     if (++number <= after) continue;
     for (auto& event : revision.events) {
-      if (const auto ttl = block->ttls.find(event.lease); ttl != block->ttls.end())
+      if (const auto ttl = block->ttls.find(event.item.lease); ttl != block->ttls.end())
         event.lease_ttl = ttl->second;
     }
     if (!TRY(visit({number, revision.time, revision.late, revision.events}))) return false;

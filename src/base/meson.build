@@ -4,6 +4,7 @@ sources = files(
   'fd.cpp',
   'files.cpp',
   'json.cpp',
+  'key_value.cpp',
   'log.cpp',
   'text.cpp',
   'time.cpp',

@@ -58,19 +58,13 @@ bool read(const Field& field, Status& status) {
   return true;
 }
 
-bool read(const Field& field, KeyValue& value) {
-  if (field.tag == 1) value.key = field.bytes;
-  if (field.tag == 2) value.create_revision = field.integer();
-  if (field.tag == 3) value.mod_revision = field.integer();
-  if (field.tag == 4) value.version = field.integer();
-  if (field.tag == 5) value.value = field.bytes;
-  if (field.tag == 6) value.lease = field.integer();
-  return true;
-}
-
 bool read(const Field& field, Range& range) {
   if (field.tag == header_tag) return read_revision(field, range.revision);
-  if (field.tag == 2) return read_element(field, range.values);
+  if (field.tag == 2) {
+    const auto item = decode_key_value(field.bytes);
+    if (!item) return false;
+    range.values.push_back(*item);
+  }
   if (field.tag == 3) range.more = field.number != 0;
   if (field.tag == 4) range.count = field.integer();
   return true;

@@ -78,7 +78,11 @@ Reply<Range> Etcd::range(const RangeRequest& request, Timeout timeout) {
   writer.add_bool(7, request.serializable);
   writer.add_bool(8, request.keys_only);
   writer.add_bool(9, request.count_only);
-  return decoded<Range>(channel_->unary({"KV/Range", encoded, !request.serializable}, timeout));
+  const auto answer = std::make_shared<const Reply<std::string>>(
+      channel_->unary({"KV/Range", encoded, !request.serializable}, timeout));
+  Range range = TRY(decoded<Range>(*answer));
+  range.answer = answer;
+  return range;
 }
 
 Reply<std::vector<Alarm>> Etcd::alarms(Timeout timeout) {

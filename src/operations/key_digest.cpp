@@ -10,13 +10,16 @@
 namespace etcd_agent::operations {
 namespace {
 
-std::uint64_t hash_of_item(const store::KeyValue& item) {
-  return std::hash<std::string>{}(store::encode(item));
+// Chosen by its hash, with a chance that grows with its size.
+bool is_landmark(std::uint64_t key_hash, std::size_t bytes) {
+  constexpr std::uint64_t mean_distance = 32 * MiB;
+  constexpr std::size_t cost_of_any_key = 2 * KiB;
+  return key_hash % mean_distance < bytes + cost_of_any_key;
 }
 
 }  // namespace
 
-Result<KeyDigest> digest_keys(const Path& db_file) {
+Result<KeyDigest> digest_keys(const Path& db_file, Landmarks* landmarks) {
   const auto db = TRY(store::BoltReader::open(db_file));
   std::unordered_map<std::uint64_t, std::uint64_t> newest;  // by the key's hash
   TRY(store::check_database(db, [&](const store::Write& write) -> Result<> {
@@ -24,7 +27,10 @@ Result<KeyDigest> digest_keys(const Path& db_file) {
     if (write.revision.tombstone) {
       newest.erase(key);
     } else {
-      newest[key] = hash_of_item(write.item);
+      newest[key] = hash_of(write.item);
+    }
+    if (landmarks != nullptr && is_landmark(key, write.encoded.size())) {
+      landmarks->emplace(write.item.key);
     }
     return {};
   }));
@@ -35,13 +41,15 @@ Result<KeyDigest> digest_keys(const Path& db_file) {
   return digest;
 }
 
-Result<std::optional<KeyDigest>> digest_keys(client::Etcd& etcd, std::int64_t revision) {
-  // etcd walks its whole index for each page, so pages are as large as memory comfortably allows.
+Result<std::optional<KeyDigest>> digest_keys(client::Etcd& etcd, std::int64_t revision,
+                                             const Landmarks& landmarks) {
   constexpr std::uint64_t page_bytes = 8 * MiB;
   KeyDigest digest{.revision = revision};
-  client::RangeRequest request = client::RangeRequest::everything();
-  request.limit = 16;
-  for (bool more = true; more;) {
+  const client::RangeRequest everything = client::RangeRequest::everything();
+  client::RangeRequest request{.key = everything.key, .limit = 16};
+  for (;;) {
+    const auto landmark = landmarks.upper_bound(request.key);
+    request.end = landmark == landmarks.end() ? everything.end : *landmark;
     request.revision = digest.revision;
     const auto page = etcd.range(request, 2min);
     if (!page) {
@@ -52,24 +60,21 @@ Result<std::optional<KeyDigest>> digest_keys(client::Etcd& etcd, std::int64_t re
     }
     digest.revision = digest.revision == 0 ? page->revision : digest.revision;
     std::uint64_t bytes = 1;
-    for (const client::KeyValue& item : page->values) {
+    for (const KeyValue& item : page->values) {
       ++digest.keys;
-      digest.sum += hash_of_item({.key = item.key,
-                                  .create_revision = item.create_revision,
-                                  .mod_revision = item.mod_revision,
-                                  .version = item.version,
-                                  .value = item.value,
-                                  .lease = item.lease});
+      digest.sum += hash_of(item);
       bytes += item.key.size() + item.value.size();
     }
-    more = page->more && !page->values.empty();
-    if (more) {
-      request.key = page->values.back().key + '\0';
+    if (page->more && !page->values.empty()) {
+      request.key = std::string(page->values.back().key) + '\0';
       const auto fitting = static_cast<std::int64_t>(page->values.size() * page_bytes / bytes);
       request.limit = std::clamp<std::int64_t>(fitting, 1, std::min<std::int64_t>(request.limit * 4, 5000));
+    } else if (landmark != landmarks.end()) {
+      request.key = *landmark;
+    } else {
+      return digest;
     }
   }
-  return digest;
 }
 
 Result<> expect_same(const KeyDigest& expected, const KeyDigest& found) {

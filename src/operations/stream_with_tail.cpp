@@ -15,14 +15,11 @@ class PendingChange {
   void add(const store::Write& write) {
     revision_ = write.revision.main;
     const auto held = [&](std::string_view text) -> std::string_view { return texts_.emplace_back(text); };
-    events_.push_back({.deleted = write.revision.tombstone,
-                       .key = held(write.item.key),
-                       .value = held(write.item.value),
-                       .create_revision = write.item.create_revision,
-                       .mod_revision = revision_,
-                       .version = write.item.version,
-                       .lease = write.item.lease,
-                       .encoded = held(write.encoded)});
+    KeyValue item = write.item;
+    item.key = held(item.key);
+    item.value = held(item.value);
+    item.mod_revision = revision_;
+    events_.push_back({.deleted = write.revision.tombstone, .item = item, .encoded = held(write.encoded)});
   }
 
   [[nodiscard]] std::int64_t revision() const { return revision_; }

@@ -125,7 +125,8 @@ class Upgrader {
   }
 
   Result<> run_steps_on(const Path& data_dir) {
-    const KeyDigest expected = TRY(during("the copy is damaged", digest_keys(store::db_file(data_dir))));
+    const KeyDigest expected =
+        TRY(during("the copy is damaged", digest_keys(store::db_file(data_dir), &landmarks_)));
     for (const datadir::Binary& step : plan_.steps) {
       report_(fmt::format("running etcd {} on a copy", step.version.text()));
       const auto ran = [&]() -> Result<> {
@@ -142,7 +143,7 @@ class Upgrader {
   }
 
   Result<> compare(client::Etcd& etcd, const std::optional<KeyDigest>& before) {
-    const auto after = before ? TRY(digest_keys(etcd, before->revision)) : std::nullopt;
+    const auto after = before ? TRY(digest_keys(etcd, before->revision, landmarks_)) : std::nullopt;
     if (!after) {
       comparison_ = "a client compacted the history meanwhile, so the last comparison could not be made";
       return {};
@@ -168,7 +169,7 @@ class Upgrader {
     const control::Started old = TRY(serving());
     report_("reading the keys for the comparison");
     client::Etcd old_etcd(old.endpoint);
-    const auto before = TRY(digest_keys(old_etcd, 0));
+    const auto before = TRY(digest_keys(old_etcd, 0, landmarks_));
     // Each series that is left gets its own backup to roll back to.
     const bool needs_full = switched_ && old.version.series() != step.version.series();
     const backup::Taken taken =
@@ -241,6 +242,7 @@ class Upgrader {
   const StageReport& report_;
   datadir::Location location_;
   bool switched_ = false;  // a new binary may have run on the live data
+  Landmarks landmarks_;
   std::string comparison_;
 };
 

@@ -31,36 +31,12 @@ Result<> visit_write(std::string_view key, std::string_view value, const WriteVi
   if (value.empty()) {
     return {};
   }
-  KeyValue& item = write.item;
-  const bool formed = for_each_stored_field(value, [&](const Field& field) {
-    const auto number = field.integer();
-    switch (field.tag) {
-      case 1:
-        item.key = field.bytes;
-        break;
-      case 2:
-        item.create_revision = number;
-        break;
-      case 3:
-        item.mod_revision = number;
-        break;
-      case 4:
-        item.version = number;
-        break;
-      case 5:
-        item.value = field.bytes;
-        break;
-      case 6:
-        item.lease = number;
-        break;
-      default:
-        break;
-    }
-  });
+  const auto decoded = decode_key_value(value);
+  const KeyValue& item = write.item = decoded.value_or(KeyValue{});
   const bool plausible =
       write.revision.tombstone || (item.mod_revision == write.revision.main && item.version > 0 &&
                                    item.create_revision > 0 && item.create_revision <= item.mod_revision);
-  if (!formed || !plausible) {
+  if (!decoded || !plausible) {
     return damage("the record of revision {} is garbled", write.revision.main);
   }
   return visit ? visit(write) : Result<>{};

@@ -11,8 +11,8 @@ constexpr std::size_t timeline_offset = 16;
 
 Result<bool> touch_change(const backup::Change& change) {
   for (const backup::Event& event : change.events) {
-    touch(event.key);
-    touch(event.value);
+    touch(event.item.key);
+    touch(event.item.value);
     touch(event.encoded);
   }
   return true;

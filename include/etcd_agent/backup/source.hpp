@@ -11,6 +11,7 @@
 
 #include "etcd_agent/backup/segments.hpp"
 #include "etcd_agent/base/error.hpp"
+#include "etcd_agent/base/key_value.hpp"
 #include "etcd_agent/base/time.hpp"
 
 namespace etcd_agent::backup {
@@ -62,13 +63,8 @@ struct Headless {
 };
 
 struct Event {
-  bool deleted = false;  // then only `key` and `mod_revision` are set
-  std::string_view key;
-  std::string_view value;
-  std::int64_t create_revision = 0;
-  std::int64_t mod_revision = 0;
-  std::int64_t version = 0;
-  std::int64_t lease = 0;
+  bool deleted = false;
+  KeyValue item;
   std::int64_t lease_ttl = 0;  // seconds as granted; 0: the lease ended before it could be read, or unknown
   std::string_view encoded;    // the mvccpb.KeyValue as etcd stores it; a foreign source may leave it empty
 };

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "etcd_agent/base/key_value.hpp"
 #include "etcd_agent/client/reply.hpp"
 #include "etcd_agent/config/endpoint.hpp"
 
@@ -30,17 +31,6 @@ struct Status {
   std::vector<std::string> errors;
 };
 
-struct KeyValue {
-  std::string key;
-  std::string value;
-  std::int64_t create_revision = 0;
-  std::int64_t mod_revision = 0;
-  std::int64_t version = 0;
-  std::int64_t lease = 0;
-
-  bool operator==(const KeyValue&) const = default;
-};
-
 struct RangeRequest {
   std::string key;
   std::string end;  // empty: that one key; a single zero byte: every key from `key` on
@@ -58,6 +48,7 @@ struct Range {
   std::vector<KeyValue> values;
   bool more = false;
   std::int64_t count = 0;
+  std::shared_ptr<const void> answer;  // what `values` view
 };
 
 struct Alarm {

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "etcd_agent/base/key_value.hpp"
 #include "etcd_agent/base/version.hpp"
 #include "etcd_agent/store/bolt_reader.hpp"
 
@@ -33,15 +34,6 @@ struct Revision {
 };
 [[nodiscard]] std::string encode(const Revision& revision);
 
-// mvccpb.KeyValue. A tombstone has only the key.
-struct KeyValue {
-  std::string_view key;
-  std::int64_t create_revision = 0;
-  std::int64_t mod_revision = 0;
-  std::int64_t version = 0;
-  std::string_view value;
-  std::int64_t lease = 0;
-};
 [[nodiscard]] std::string encode(const KeyValue& item);
 
 // One write of a key. The views last as long as the visit.

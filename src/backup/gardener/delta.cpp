@@ -44,10 +44,10 @@ class DeltaParser : public Json::json_sax_t {
   bool number_integer(std::int64_t value) override {
     if (in_event() && path_.back() == "type") event_.deleted = value == 1;
     if (!in_kv()) return true;
-    if (path_.back() == "create_revision") event_.create_revision = value;
-    if (path_.back() == "mod_revision") event_.mod_revision = value;
-    if (path_.back() == "version") event_.version = value;
-    if (path_.back() == "lease") event_.lease = value;
+    if (path_.back() == "create_revision") event_.item.create_revision = value;
+    if (path_.back() == "mod_revision") event_.item.mod_revision = value;
+    if (path_.back() == "version") event_.item.version = value;
+    if (path_.back() == "lease") event_.item.lease = value;
     return true;
   }
 
@@ -121,14 +121,14 @@ class DeltaParser : public Json::json_sax_t {
   }
 
   bool end_element() {
-    if (key_.empty() || event_.mod_revision <= 0) return refuse("an event has no key or revision");
-    if (event_.mod_revision < change_.revision) return refuse("its revisions are out of order");
-    if (event_.mod_revision > change_.revision) {
+    if (key_.empty() || event_.item.mod_revision <= 0) return refuse("an event has no key or revision");
+    if (event_.item.mod_revision < change_.revision) return refuse("its revisions are out of order");
+    if (event_.item.mod_revision > change_.revision) {
       if (!hand_over()) return false;
-      change_ = {.revision = event_.mod_revision, .time = time_};
+      change_ = {.revision = event_.item.mod_revision, .time = time_};
     }
-    event_.key = bytes_.emplace_back(std::exchange(key_, {}));
-    event_.value = bytes_.emplace_back(std::exchange(value_, {}));
+    event_.item.key = bytes_.emplace_back(std::exchange(key_, {}));
+    event_.item.value = bytes_.emplace_back(std::exchange(value_, {}));
     events_.push_back(std::exchange(event_, {}));
     return true;
   }

@@ -39,9 +39,9 @@ TEST(Gardener, SamplesGiveWholeRevisions) {
     const auto reached = read_changes(store, chains[0], 11, [&](const Change& change) {
       sizes.push_back(change.events.size());
       if (change.revision == 14) {
-        EXPECT_EQ(change.events[0].value, std::string_view("k8s\0\1\xff"
-                                                           "bin",
-                                                           9));
+        EXPECT_EQ(change.events[0].item.value, std::string_view("k8s\0\1\xff"
+                                                                "bin",
+                                                                9));
       }
       EXPECT_LT(abs(change.time - chains[0].full.time), 5s);
       return Result<bool>(true);
@@ -58,8 +58,8 @@ TEST(Gardener, EventsKeepLargeLeasesAndTheirTime) {
                           [&](const Change& change) {
                             ++visits;
                             EXPECT_EQ(change.time, Time(2050ms));
-                            EXPECT_EQ(change.events[0].key, "a");
-                            EXPECT_EQ(change.events[0].lease, INT64_MAX);
+                            EXPECT_EQ(change.events[0].item.key, "a");
+                            EXPECT_EQ(change.events[0].item.lease, INT64_MAX);
                             return Result<bool>(true);
                           }));
   EXPECT_EQ(visits, 1);
