@@ -135,7 +135,7 @@ std::optional<WallTime> renewal_time(const config::Config& config, const Leaf& l
 }
 
 Result<std::optional<host::Account>> etcd_account(const config::Config& config) {
-  if (config.site.runner == config::Runner::process || ::geteuid() != 0) {
+  if (!config.site.under_systemd() || ::geteuid() != 0) {
     return std::nullopt;
   }
   return TRY(during(config.where("service.user"), host::find_account(config.service.user)));

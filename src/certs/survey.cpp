@@ -70,8 +70,7 @@ class Surveyor {
   // Empty if it cannot be read. A user who is not root sees no keys, which is as it should be.
   template <class T>
   std::optional<T> readable(Result<T> read, Severity severity, const Path& file) {
-    if (!read && (read.error().number != EACCES || ::geteuid() == 0 ||
-                  config_.site.runner == config::Runner::process)) {
+    if (!read && (read.error().number != EACCES || ::geteuid() == 0 || !config_.site.under_systemd())) {
       note(severity, file, read.error().message);
     }
     return read ? std::optional(std::move(*read)) : std::nullopt;

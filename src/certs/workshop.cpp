@@ -123,8 +123,7 @@ Result<Certificates> Workshop::sign_outside(const Leaf& leaf, const Key& key) {
     TRY(write_atomically(proposal, pem_of(offered), {.mode = 0644}));
     return fail(
         "the signer now uses a CA that is not in {0}. If that is intended, append {1} to {0} here and at "
-        "every "
-        "client, restart etcd, and run `etcd-agent certs renew`",
+        "every client, restart etcd, and run `etcd-agent certs renew`",
         trust, proposal);
   }
   Certificates chain = TRY(during(

@@ -23,6 +23,12 @@ void read_tables(Reader& in, Config& config) {
 
 }  // namespace
 
+std::vector<Url> Etcd::listen_urls() const {
+  std::vector<Url> urls = client_urls;
+  urls.insert(urls.end(), peer_urls.begin(), peer_urls.end());
+  return urls;
+}
+
 Endpoint Config::endpoint() const {
   // A loopback URL answers for this host alone, and outlasts a floating address.
   const auto local = std::ranges::find_if(etcd.client_urls, &Url::is_loopback);

@@ -19,7 +19,7 @@ Strings helper_command(const config::Site& site, const std::string& verb) {
 }
 
 bool is_runner_idle(const Runtime& runtime, Instant deadline) {
-  if (!runtime.under_systemd()) {
+  if (!runtime.site().under_systemd()) {
     const auto reply = ask_daemon(runtime.site(), {{"verb", "ping"}}, deadline);
     return !reply && reply.error().number == ECONNREFUSED;
   }

@@ -17,7 +17,7 @@ constexpr FileOptions until_reboot{.mode = 0644, .durable = false};
 
 // The HA manager watches this process: etcd, or the operation that holds it down.
 Result<> update_pid_file(const config::Site& site, const Records& records) {
-  if (site.runner != config::Runner::systemd) {
+  if (!site.under_systemd()) {
     return {};
   }
   const bool in_maintenance = records.operation && records.held() && records.wanted();
@@ -46,7 +46,7 @@ std::string_view name_of(Asker asker) {
 Started describe_start(const config::Config& config, Path binary, Version version, Strings flags) {
   // Before these releases, a lone member could acknowledge a write that it had not yet logged.
   const bool safe_to_kill = version >= (version.minor == 4 ? Version{3, 4, 21} : Version{3, 5, 5});
-  const bool has_journal = config.site.runner == config::Runner::systemd;
+  const bool has_journal = config.site.under_systemd();
   return {.binary = std::move(binary),
           .version = version,
           .base_dir = config.data.base_dir,
@@ -132,6 +132,11 @@ Result<Records> Runtime::update(const std::function<void(Records&)>& change) con
     TRY(save_record(*this, records.goal));
   }
   return records;
+}
+
+Result<> Runtime::refresh_pid_file() const {
+  TRY(update([](Records&) {}));
+  return {};
 }
 
 bool Runtime::initial_start_spent() const { return is_present(site_.state_dir / spent_marker); }

@@ -36,7 +36,7 @@ Result<Records> await_start(const Runtime& runtime, Instant deadline) {
       return records;
     }
     if (!records.alive && is_runner_idle(runtime, deadline) && !settled(runtime.read())) {
-      return runtime.under_systemd()
+      return runtime.site().under_systemd()
                  ? fail("{0} did not start. See `systemctl status {0}`", runtime.site().etcd_unit)
                  : fail("the agent has ended, and etcd with it. Run `etcd-agent run`");
     }
@@ -45,7 +45,7 @@ Result<Records> await_start(const Runtime& runtime, Instant deadline) {
 
 // systemd may be a moment behind the records, and the caller's next question may go to systemd.
 void let_systemd_catch_up(const Runtime& runtime, Instant deadline) {
-  if (runtime.under_systemd()) {
+  if (runtime.site().under_systemd()) {
     if (auto systemd = Systemd::connect(std::min(deadline, now() + 2s))) {
       log::if_failed(systemd->settle(runtime.site().etcd_unit));
     }
@@ -83,7 +83,7 @@ Result<> see_start_through(const Runtime& runtime, Asker by, Instant deadline, c
 }  // namespace
 
 Result<> ask_for_start(const Runtime& runtime, Asker by, Instant deadline) {
-  if (!runtime.under_systemd() && by != Asker::role && is_runner_idle(runtime, deadline)) {
+  if (!runtime.site().under_systemd() && by != Asker::role && is_runner_idle(runtime, deadline)) {
     return fail("the process runner needs the daemon. Run `etcd-agent run` first");
   }
   const Records records = TRY(runtime.update([&](Records& current) {
@@ -96,7 +96,7 @@ Result<> ask_for_start(const Runtime& runtime, Asker by, Instant deadline) {
       want_run(current, by, is_timed ? std::optional(deadline) : std::nullopt);
     }
   }));
-  if (!runtime.under_systemd() || !records.wanted()) {
+  if (!runtime.site().under_systemd() || !records.wanted()) {
     return {};
   }
   auto systemd = Systemd::connect(deadline);

@@ -26,7 +26,7 @@ policy::Status probe_once(const Runtime& runtime, Instant deadline) {
 }
 
 bool unit_runs_unknown_etcd(const Runtime& runtime, Instant deadline) {
-  auto systemd = runtime.under_systemd() ? host::Systemd::connect(deadline) : fail("none");
+  auto systemd = runtime.site().under_systemd() ? host::Systemd::connect(deadline) : fail("none");
   return systemd && systemd->unit_property(runtime.site().etcd_unit, "ActiveState") == "active";
 }
 

@@ -1,4 +1,5 @@
 // Every way in which the agent ends etcd.
+#include <csignal>
 #include <thread>
 
 #include "etcd_agent/base/log.hpp"
@@ -52,8 +53,8 @@ Result<> end_everything(const Runtime& runtime, Instant deadline) {
   const Records before = runtime.read();
   const Launch& launch = before.launch;
   const auto users_ended = end_volume_users(runtime, std::min(deadline, now() + 100ms));
-  const auto unit_ended = runtime.under_systemd() ? stop_unit(runtime, before.goal, deadline)
-                                                  : end_launched(runtime, launch.process, 1s);
+  const auto unit_ended = runtime.site().under_systemd() ? stop_unit(runtime, before.goal, deadline)
+                                                         : end_launched(runtime, launch.process, 1s);
   TRY(check_not_overtaken(runtime, before.goal));
   if (!host::end_process(launch.process, grace_of(launch), deadline)) {
     return still_there("etcd", launch.process);
@@ -142,6 +143,21 @@ Result<> end_etcd(const Runtime& runtime, const Ending& ending, Instant deadline
     return host::end_process(ending.process, {}, deadline) ? Result<>() : still_there("etcd", ending.process);
   }
   return end_launched(runtime, ending.process, deadline - now());
+}
+
+// Also for a planned end whose author was killed before its own SIGKILL. A crash closes the port too, and
+// must keep its cause.
+void hasten_exit(const Runtime& runtime, const Launch& launch) {
+  const Fd process = host::open_process(launch.process);
+  if (!process || wait_readable(process.get(), now() + launch.started->stop_grace) ||
+      host::is_exiting(launch.process.pid)) {
+    return;
+  }
+  if (runtime.ending().value_or(Ending{}).process != launch.process) {
+    log::if_failed(
+        runtime.announce({launch.process, policy::Cause::clean_exit, "etcd was told from outside to end"}));
+  }
+  host::send_signal(launch.process, SIGKILL);
 }
 
 }  // namespace etcd_agent::control

@@ -53,7 +53,7 @@ class Daemon {
                              loop_.on_signal(SIGHUP, [this] { reloader_.reload([](const auto&) {}); })};
     supervisor_.refresh();
     duties_ = make_duties(agent_);
-    if (agent_.runtime.site().runner == config::Runner::process) {
+    if (!agent_.runtime.site().under_systemd()) {
       duties_.push_back(TRY(make_process_runner(agent_)));
     }
     update_duties();
@@ -77,7 +77,7 @@ class Daemon {
   // database.
   void let_role_go_first() const {
     const Situation& situation = agent_.situation;
-    if (agent_.runtime.under_systemd() && !situation.records.wanted() &&
+    if (agent_.runtime.site().under_systemd() && !situation.records.wanted() &&
         situation.status.state == policy::State::starting) {
       log::if_failed(agent_.runtime.wait_until(now() + 10s, [](const control::Records& records) {
         return records.launch.phase != policy::Phase::none || records.goal.want == policy::Goal::stop;
@@ -172,15 +172,14 @@ Result<> run(const Path& config_file, const std::string& instance) {
                : std::unexpected(only_daemon.error());
   }
   const Path marker = runtime.path(control::process_runner_marker);
-  TRY(site.runner == config::Runner::process ? write_atomically(marker, "", {.mode = 0644})
-                                             : remove_file(marker));
+  TRY(site.under_systemd() ? remove_file(marker) : write_atomically(marker, "", {.mode = 0644}));
 
   // A bad edit must not keep the probes away: run on the last accepted configuration, or just to say what is
   // wrong.
   const std::string problem = accept_and_install(config_file, site);
   auto config = config::load_accepted(site.state_dir);
   const bool accepted = config.has_value();
-  if (!accepted && site.runner == config::Runner::systemd) {
+  if (!accepted && site.under_systemd()) {
     config = config::load(config_file, instance);
   }
   if (!config) {

@@ -2,8 +2,6 @@
 
 #include <systemd/sd-daemon.h>
 
-#include <csignal>
-
 #include "etcd_agent/base/log.hpp"
 #include "etcd_agent/control/events.hpp"
 #include "etcd_agent/control/lifecycle.hpp"
@@ -25,21 +23,6 @@ Result<> accept_stop(const control::Runtime& runtime, const control::Goal& goal)
     }
   }));
   return {};
-}
-
-// Also for a planned end whose author was killed before its own SIGKILL. A crash closes the port too, and
-// must keep its cause.
-void hasten_exit(const control::Runtime& runtime, const control::Launch& launch) {
-  const Fd process = host::open_process(launch.process);
-  if (!process || wait_readable(process.get(), now() + launch.started->stop_grace) ||
-      host::is_exiting(launch.process.pid)) {
-    return;
-  }
-  if (runtime.ending().value_or(control::Ending{}).process != launch.process) {
-    log::if_failed(
-        runtime.announce({launch.process, policy::Cause::clean_exit, "etcd was told from outside to end"}));
-  }
-  host::send_signal(launch.process, SIGKILL);
 }
 
 }  // namespace
@@ -76,7 +59,7 @@ void Supervisor::refresh() {
     prober_.probe_readiness_now();
     // If it failed or was killed before etcd had ended, the pid file still names it.
     effects_.submit([&runtime = agent_.runtime]() -> Callback {
-      log::if_failed(runtime.update([](control::Records&) {}));
+      log::if_failed(runtime.refresh_pid_file());
       return nullptr;
     });
   }
@@ -142,10 +125,10 @@ void Supervisor::carry_out(policy::Effect effect) {
             deadline));
         break;
       case policy::Effect::hasten_exit:
-        hasten_exit(runtime, situation.records.launch);
+        control::hasten_exit(runtime, situation.records.launch);
         break;
       case policy::Effect::look_at_unit:
-        if (runtime.under_systemd() && control::is_runner_idle(runtime, deadline)) {
+        if (runtime.site().under_systemd() && control::is_runner_idle(runtime, deadline)) {
           return [this] { feed(policy::UnitDown{}); };
         }
         break;

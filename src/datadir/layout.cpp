@@ -144,7 +144,7 @@ Result<Location> plan_first_database(const config::Config& config) {
 }
 
 Result<std::optional<host::Account>> etcd_account(const config::Config& config) {
-  if (config.site.runner == config::Runner::process) {
+  if (!config.site.under_systemd()) {
     return std::nullopt;
   }
   return TRY(host::find_account(config.service.user));

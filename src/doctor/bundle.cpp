@@ -40,7 +40,7 @@ std::string describe_host(const config::Site& site) {
       fmt::format("etcd-agent {} on {} {} {}, at {}\n\n{}\nload: {}", agent_version(), system.sysname,
                   system.release, system.machine, format_time(wall_now()),
                   read_file("/etc/os-release").value_or(""), read_file("/proc/loadavg").value_or(""));
-  if (site.runner == config::Runner::systemd) {
+  if (site.under_systemd()) {
     const std::string properties =
         "Id,LoadState,ActiveState,SubState,UnitFileState,Result,NRestarts,DropInPaths";
     text += "\n" + output_or_reason(

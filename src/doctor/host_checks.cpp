@@ -65,7 +65,7 @@ Findings examine_account(const config::Config& config) {
 
 Findings examine_host_files(const config::Config& config) {
   const config::Site& site = config.site;
-  if (site.runner != config::Runner::systemd) {
+  if (!site.under_systemd()) {
     return {};
   }
   if (const auto stale = operations::stale_host_files(config); !stale.empty()) {

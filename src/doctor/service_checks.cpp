@@ -168,7 +168,7 @@ Findings examine_manager(const config::Config& config) {
 
 Findings examine_daemon(const config::Config& config) {
   const auto report = ask_for_status(config);
-  if (!report && config.site.runner == config::Runner::process) {
+  if (!report && !config.site.under_systemd()) {
     return fail("the daemon does not answer, and only it can start etcd. Run `etcd-agent run`");
   }
   if (!report) {

@@ -78,28 +78,24 @@ Findings examine_drbd(const config::Config& config) {
 Findings examine_addresses(const config::Config& config) {
   const control::Runtime runtime(config.site);
   const control::Records before = runtime.read();
-  std::vector<Url> urls = config.etcd.client_urls;
-  urls.insert(urls.end(), config.etcd.peer_urls.begin(), config.etcd.peer_urls.end());
-  std::string elsewhere;
+  const std::vector<Url> urls = config.etcd.listen_urls();
   for (const Url& url : urls) {
-    if (url.is_address() && !url.is_wildcard() && !host::can_listen_on(url.host)) {
-      elsewhere = url.host;
-    } else if (!before.etcd_runs() && !before.operation && is_port_taken(url) &&
-               !runtime.read().etcd_runs()) {
+    if (!before.etcd_runs() && !before.operation && is_port_taken(url) && !runtime.read().etcd_runs()) {
       return fault({.cause = "port-in-use", .next = fmt::format("ss -ltnp 'sport = :{}'", url.port)},
                    "another process listens on {}, so etcd cannot. End it, or choose another port",
                    url.text());
     }
   }
-  if (elsewhere.empty()) {
+  const auto elsewhere = host::missing_address(urls);
+  if (!elsewhere) {
     return found(Grade::ok, "etcd's addresses are on this host, and its ports are {}",
                  before.etcd_runs() ? "its own" : "free");
   }
   if (is_meant_to_serve(config)) {
     return fault({.cause = "address-missing", .next = "ip address"},
-                 "the address {} is not on this host. Have the HA manager bring it up", elsewhere);
+                 "the address {} is not on this host. Have the HA manager bring it up", *elsewhere);
   }
-  return found(Grade::ok, "{} is not on this host, and must come with a takeover", elsewhere);
+  return found(Grade::ok, "{} is not on this host, and must come with a takeover", *elsewhere);
 }
 
 }  // namespace etcd_agent::doctor

@@ -25,8 +25,7 @@ constexpr std::array owned_flags{
     Owned{"peer-cert-file peer-key-file peer-trusted-ca-file peer-client-cert-auth peer-auto-tls",
           "Set it in [tls.peer]"},
     Owned{"initial-cluster initial-cluster-state initial-cluster-token force-new-cluster discovery "
-          "discovery-srv "
-          "discovery-endpoints",
+          "discovery-srv discovery-endpoints",
           "The agent decides when a cluster is new"},
     Owned{"config-file version help", "With it, etcd would ignore every other flag"},
     Owned{"unsafe-no-fsync", "With it, a power cut loses acknowledged writes"},
@@ -41,8 +40,7 @@ constexpr std::array removed_flags{
     Removed{{3, 5, 0}, "debug log-output log-package-levels"},
     Removed{{3, 6, 0},
             "enable-v2 experimental-enable-v2v3 proxy proxy-failure-wait proxy-refresh-interval "
-            "proxy-dial-timeout "
-            "proxy-write-timeout proxy-read-timeout"},
+            "proxy-dial-timeout proxy-write-timeout proxy-read-timeout"},
     Removed{{3, 7, 0}, "discovery-proxy"},
 };
 

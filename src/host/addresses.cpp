@@ -3,6 +3,8 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "etcd_agent/base/fd.hpp"
 #include "etcd_agent/base/handle.hpp"
 
@@ -43,6 +45,13 @@ bool is_blocked(const std::string& address, int port) {
   constexpr timeval patience{.tv_usec = 100'000};  // the address is this host's own
   ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
   return ::connect(socket.get(), found->ai_addr, found->ai_addrlen) != 0;
+}
+
+std::optional<std::string> missing_address(const std::vector<Url>& urls) {
+  const auto missing = std::ranges::find_if(urls, [](const Url& url) {
+    return url.is_address() && !url.is_wildcard() && look_at_port(url.host, 0) != Port::closed;
+  });
+  return missing == urls.end() ? std::nullopt : std::optional(missing->host);
 }
 
 }  // namespace etcd_agent::host

@@ -146,7 +146,7 @@ Result<std::vector<Variables>> places_to_look(const config::Config& config, cons
   if (const auto own = environment.find("CREDENTIALS_DIRECTORY"); own != environment.end()) {
     places.push_back(TRY(values_in_directory(own->second)));
   }
-  if (config.site.runner == config::Runner::systemd) {
+  if (config.site.under_systemd()) {
     // An operator's commands and etcd's unit use those that systemd gave to the daemon, if they may.
     places.push_back(
         values_in_directory(Path("/run/credentials") / config.site.agent_unit).value_or(Variables{}));

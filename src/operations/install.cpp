@@ -100,7 +100,7 @@ Result<Strings> install(const config::Config& config, bool dry_run) {
     TRY(runtime.create());
     lock = TRY(lock_file(runtime.path("install.lock"), now() + time_for_systemd));
   }
-  if (config.site.runner == config::Runner::systemd) {
+  if (config.site.under_systemd()) {
     TRY(during(config.where("service.user"), datadir::etcd_account(config)));
     host::Systemd systemd = TRY(host::Systemd::connect(now() + time_for_systemd));
     if (const auto taken = TRY(take_over_running_etcd(config, systemd, dry_run))) {
@@ -122,7 +122,7 @@ Result<Strings> install(const config::Config& config, bool dry_run) {
 Result<Strings> uninstall(const config::Site& site, bool dry_run) {
   const HostFile script = init_script(site);
   const HostFile drop_in = override_file({.site = site});
-  if (site.runner != config::Runner::systemd || (!is_ours(script.path) && !is_ours(drop_in.path))) {
+  if (!site.under_systemd() || (!is_ours(script.path) && !is_ours(drop_in.path))) {
     return Strings();
   }
   const config::Config config = TRY(config::load_accepted(site.state_dir));
@@ -157,7 +157,7 @@ Result<Strings> uninstall(const config::Site& site, bool dry_run) {
 std::vector<Path> stale_host_files(const config::Config& config) {
   std::vector<Path> stale;
   for (const HostFile& file : {override_file(config), init_script(config.site)}) {
-    if (config.site.runner == config::Runner::systemd && !is_current(file)) {
+    if (config.site.under_systemd() && !is_current(file)) {
       stale.push_back(file.path);
     }
   }

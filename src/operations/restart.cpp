@@ -15,8 +15,7 @@ Result<> restart(const control::Runtime& runtime, Instant deadline) {
       (!config->restart.command.empty() || !datadir::check_volume(config->data))) {
     return fail(
         "etcd is not running here, and its next start takes up any change. Run this on the active "
-        "controller, "
-        "or run `etcd-agent start`");
+        "controller, or run `etcd-agent start`");
   }
   if (!config || !before.etcd_runs()) {
     return control::restart(runtime, control::Asker::command, deadline);

@@ -20,14 +20,8 @@ using policy::Phase;
 
 Result<> check_surroundings(const config::Config& config) {
   TRY(datadir::check_volume(config.data));
-  for (const auto* urls : {&config.etcd.client_urls, &config.etcd.peer_urls}) {
-    for (const Url& url : *urls) {
-      if (url.is_address() && !url.is_wildcard() && !host::can_listen_on(url.host)) {
-        return fail("the address {} is not on this host. Bring it up first", url.host);
-      }
-    }
-  }
-  return {};
+  const auto missing = host::missing_address(config.etcd.listen_urls());
+  return missing ? fail("the address {} is not on this host. Bring it up first", *missing) : Result<>();
 }
 
 class Launcher {
@@ -89,7 +83,7 @@ class Launcher {
 
   // Tells systemd's restart from a start through the agent, and both from a bare `systemctl start`.
   Result<> claim() {
-    const bool under_systemd = runtime_.under_systemd();
+    const bool under_systemd = runtime_.site().under_systemd();
     const Records claimed = TRY(runtime_.update([&](Records& records) {
       previous_ = records.launch;
       const bool follows_exit = previous_.phase == Phase::ended && previous_.cause != policy::Cause::stop &&

@@ -128,8 +128,7 @@ Result<Preparation> prepare(const config::Config& config, const Occasion& occasi
     // It may have been put there on purpose, so not even repair.allow_loss decides.
     return fail(
         "the data in {0} is behind its backups: {1}. Run `etcd-agent repair` for the later writes or, to "
-        "keep this "
-        "copy, `etcd-agent restore --from {0}/member/snap/db`",
+        "keep this copy, `etcd-agent restore --from {0}/member/snap/db`",
         location.data_dir, lack);
   }
   if (soundness.is_just_restored() && soundness.revision < manifest.backed_up_revision) {

@@ -24,7 +24,7 @@ std::optional<control::Asker> stopper(const control::Runtime& runtime, const con
   if (!records.wanted()) {
     return records.goal.by;
   }
-  if (!runtime.under_systemd()) {
+  if (!runtime.site().under_systemd()) {
     return std::nullopt;
   }
   auto systemd = host::Systemd::connect(now() + 2s);
@@ -113,7 +113,8 @@ Result<> on_stopped(const control::Runtime& runtime) {
     }
   }));
   // After a refusal the goal is also "stop", but nobody has asked for the operator's own work to end.
-  const bool is_stop = stopped_by && before.launch.phase != policy::Phase::refused && runtime.under_systemd();
+  const bool is_stop =
+      stopped_by && before.launch.phase != policy::Phase::refused && runtime.site().under_systemd();
   return is_stop ? control::end_volume_users(runtime, now() + 1s) : Result<>();
 }
 

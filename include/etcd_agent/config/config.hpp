@@ -31,6 +31,8 @@ struct Etcd {
   bool allow_insecure = false;
   Path log_file;  // empty: the journal
   std::map<std::string, std::string> flags;
+
+  [[nodiscard]] std::vector<Url> listen_urls() const;  // for clients and for peers
 };
 
 // One of etcd's two listeners.

@@ -21,6 +21,7 @@ struct Site {
   Path pid_file = "/run/etcd.pid";
 
   bool operator==(const Site&) const = default;
+  [[nodiscard]] bool under_systemd() const { return runner == Runner::systemd; }
 };
 
 // As much of the site as a configuration gives, however broken it is otherwise.

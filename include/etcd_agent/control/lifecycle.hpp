@@ -35,6 +35,8 @@ Result<> restart(const Runtime& runtime, Asker by, Instant deadline);
 Result<> end_etcd(const Runtime& runtime, const Ending& ending, Instant deadline);
 // A leader's handover, SIGTERM, and SIGKILL after the launch's grace. `patience` counts from then.
 Result<> end_launched(const Runtime& runtime, host::ProcessId process, Duration patience);
+// Kills an etcd that has closed its port, if it outstays the launch's grace.
+void hasten_exit(const Runtime& runtime, const Launch& launch);
 Result<> end_volume_users(const Runtime& runtime, Instant deadline);
 // Whether nothing is running etcd or about to: the unit is down, or the process runner's daemon has gone.
 [[nodiscard]] bool is_runner_idle(const Runtime& runtime, Instant deadline);

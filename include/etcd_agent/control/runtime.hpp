@@ -30,7 +30,6 @@ class Runtime {
   explicit Runtime(config::Site site) : site_(std::move(site)) {}
 
   [[nodiscard]] const config::Site& site() const { return site_; }
-  [[nodiscard]] bool under_systemd() const { return site_.runner == config::Runner::systemd; }
   [[nodiscard]] Path path(std::string_view name) const { return site_.runtime_dir / name; }
   Result<> create() const;
 
@@ -40,6 +39,8 @@ class Runtime {
 
   // Changes the goal and the launch record under a lock, and keeps the pid file in step with them.
   Result<Records> update(const std::function<void(Records&)>& change) const;
+  // For when a process that it names has died, which changes no record.
+  Result<> refresh_pid_file() const;
   // By etcd serving, or by any explicit start or stop. Unlike the rest, this outlives a reboot.
   [[nodiscard]] bool initial_start_spent() const;
   Result<> set_paused(bool paused) const;

@@ -2,7 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
+
+#include "etcd_agent/base/url.hpp"
 
 namespace etcd_agent::host {
 
@@ -19,9 +23,7 @@ enum class Port : std::uint8_t {
 // Whether something listens there, and yet a connection is refused or gets no answer.
 [[nodiscard]] bool is_blocked(const std::string& address, int port);
 
-// Whether a server could listen on this IP address now.
-[[nodiscard]] inline bool can_listen_on(const std::string& address) {
-  return look_at_port(address, 0) == Port::closed;
-}
+// The first IP address among these on which no server could listen now.
+[[nodiscard]] std::optional<std::string> missing_address(const std::vector<Url>& urls);
 
 }  // namespace etcd_agent::host
