@@ -84,16 +84,25 @@ def healing(cluster: Cluster) -> float:
 
 
 def run(bench: Bench) -> None:
-    with Cluster() as cluster, contextlib.ExitStack() as stack:
-        stock = StockMembers(cluster, stack)
-        stock_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stock.restart, False), runs=25)
-        stock_own_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stock.restart, True))
-        stock_rolling = bench.sample(lambda: rolling_restart(cluster, stock.restart), runs=3)
-    with Cluster() as cluster:
+    # Both clusters are up throughout, so that the two sides can take turns and meet the same noise.
+    with Cluster() as plain, Cluster() as cluster, contextlib.ExitStack() as stack:
+        stock = StockMembers(plain, stack)
         cluster.start()
-        pause = bench.sample(lambda: pause_at_leader_restart(cluster, stop_and_start, False), runs=25)
-        own_pause = bench.sample(lambda: pause_at_leader_restart(cluster, stop_and_start, True))
-        rolling = bench.sample(lambda: rolling_restart(cluster, lambda member: member.cli("restart")), runs=3)
+
+        def pauses(at_leader: bool, runs: int) -> list[list[float]]:
+            return bench.alternate(
+                lambda: pause_at_leader_restart(cluster, stop_and_start, at_leader),
+                lambda: pause_at_leader_restart(plain, stock.restart, at_leader),
+                runs=runs,
+            )
+
+        pause, stock_pause = pauses(at_leader=False, runs=41)
+        own_pause, stock_own_pause = pauses(at_leader=True, runs=9)
+        rolling, stock_rolling = bench.alternate(
+            lambda: rolling_restart(cluster, lambda member: member.cli("restart")),
+            lambda: rolling_restart(plain, stock.restart),
+            runs=3,
+        )
         healed = bench.sample(lambda: healing(cluster), runs=3)
     bench.report("longest write pause, leader stopped and started", pause, stock_pause, at_most(1))
     bench.report("the same for a client of the leader alone", own_pause, stock_own_pause, at_most(1))
