@@ -24,7 +24,7 @@ def upload(bench: Bench, bucket: S3, agent: Agent) -> None:
         target = f"store:{BUCKET}/upload-{next(numbers)}"
         return timed(lambda: bucket.rclone("copy", agent.backup_dir, target, "--include", "*.zst"))
 
-    mirrored, copied = bench.alternate(ours, bare, runs=bench.pick(5, smoke=1, large=2))
+    mirrored, copied = bench.alternate(ours, bare, runs=bench.pick(9, smoke=1, large=2))
     bench.report("upload of a full backup", mirrored, copied, at_most(1.5))
 
 
@@ -65,7 +65,7 @@ def run(bench: Bench) -> None:
         agent.stop()
         upload(bench, bucket, agent)
         disaster_restore(
-            bench, bucket, "disaster restore of a full", "upload-0", bench.pick(3, smoke=1, large=1)
+            bench, bucket, "disaster restore of a full", "upload-0", bench.pick(9, smoke=1, large=1)
         )
 
         long_chain = Path(shutil.copytree(bucket.bucket / "upload-0", bucket.bucket / "long"))
