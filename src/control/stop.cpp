@@ -33,14 +33,21 @@ Result<> check_not_overtaken(const Runtime& runtime, const Goal& at_first) {
                                                                     : Result<>();
 }
 
-Result<> stop_unit(const Runtime& runtime, const Goal& goal, Instant deadline) {
+Result<> stop_unit(const Runtime& runtime, const Records& before, Instant deadline) {
   const std::string& unit = runtime.site().etcd_unit;
   Systemd systemd = TRY(Systemd::connect(deadline));
-  if (const auto ran = systemd.run(Systemd::Job::stop, unit); !ran) {
+  // systemd runs no ExecStop for a unit that is not yet active, and etcd would linger over its watches.
+  const bool skips_hook = before.etcd_runs() && systemd.unit_property(unit, "ActiveState") == "activating";
+  const auto stand_in_for_hook = [&] {
+    if (skips_hook) {
+      std::ignore = host::end_process(before.launch.process, grace_of(before.launch), deadline);
+    }
+  };
+  if (const auto ran = systemd.run(Systemd::Job::stop, unit, stand_in_for_hook); !ran) {
     return ran.error().number == ENOENT ? Result<>() : ran;
   }
   while (TRY(systemd.has_processes(unit))) {
-    TRY(check_not_overtaken(runtime, goal));
+    TRY(check_not_overtaken(runtime, before.goal));
     if (now() + 20ms >= deadline) {
       return fail("{} still has processes. The volume may be in use; fence this host", unit);
     }
@@ -53,7 +60,7 @@ Result<> end_everything(const Runtime& runtime, Instant deadline) {
   const Records before = runtime.read();
   const Launch& launch = before.launch;
   const auto users_ended = end_volume_users(runtime, std::min(deadline, now() + 100ms));
-  const auto unit_ended = runtime.site().under_systemd() ? stop_unit(runtime, before.goal, deadline)
+  const auto unit_ended = runtime.site().under_systemd() ? stop_unit(runtime, before, deadline)
                                                          : end_launched(runtime, launch.process, 1s);
   TRY(check_not_overtaken(runtime, before.goal));
   if (!host::end_process(launch.process, grace_of(launch), deadline)) {

@@ -184,8 +184,13 @@ Result<> Systemd::await(const std::function<Result<std::string>()>& job_path, co
   return {};
 }
 
-Result<> Systemd::run(Job job, const std::string& unit) {
-  return await([&] { return submit(job, unit); }, unit);
+Result<> Systemd::run(Job job, const std::string& unit, const std::function<void()>& meanwhile) {
+  const auto submitted_job = [&]() -> Result<std::string> {
+    std::string path = TRY(submit(job, unit));
+    meanwhile();
+    return path;
+  };
+  return await(submitted_job, unit);
 }
 
 Result<> Systemd::settle(const std::string& unit) {

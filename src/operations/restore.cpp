@@ -168,7 +168,9 @@ store::Member new_member(const config::Config& config) {
 
 Result<datadir::Identity> next_identity(const config::Config& config, const datadir::Location& location,
                                         backup::Source& source, const backup::Identity& restored) {
-  const auto remembered = TRY(datadir::read_memory(config.site.state_dir)).database;
+  // A new host remembers nothing either, so damage to that must not stand in a restore's way.
+  const auto remembered =
+      datadir::read_memory(config.site.state_dir).value_or(datadir::HostMemory{}).database;
   datadir::Identity identity{.uuid = restored.database, .generation = 0};
   if (location.manifest || remembered) {
     identity = location.manifest ? location.manifest->identity : *remembered;

@@ -73,6 +73,7 @@ def test_a_member_keeps_its_data_from_a_second_founding(make_cluster):
     cluster.leader([a, b])
     wait_reason(c.start(None), "founded the cluster again")
 
+    (c.state_dir / "host.json").write_text("damaged")
     a.cli("stop")  # b has no leader now, and c's vote would give it one
     holds_for(lambda: c.status()["state"] == "waiting", 6, "c keeps out")
     b.cli("stop")

@@ -7,6 +7,7 @@ import pytest
 
 from support import Writer, etcd_binary, holds_for, wait_until
 from support.alarms import raise_alarm
+from support.etcd import prefix_range
 from support.tls import etcdctl_flags, use_https
 from support.versions import faulty_etcd, other_controller, serving_version, use_binary
 
@@ -92,6 +93,17 @@ def test_upgrade_write_roll_back_and_every_write_is_there(old, target, release):
     assert client.status()["header"]["cluster_id"] == cluster
     assert len(side_dirs(old)) == 1
     assert "nothing to roll back" in refusal(old, "rollback", "--yes")
+
+
+@slow
+def test_a_store_that_is_read_in_several_ranges_has_each_key_compared_once(old):
+    for batch in range(800):
+        old.client.put_many({f"/many/{batch}/{number}": "v" for number in range(125)})
+    old.client.call("kv/deleterange", prefix_range("/many/1"))  # some of the keys that the ranges end at
+    use_binary(old, "3.5")
+    assert f"{(800 - 111) * 125 + 1} keys compared equal" in old.cli("upgrade", "--yes").stdout.replace(
+        ",", ""
+    )
 
 
 def test_a_package_that_replaces_the_binary_does_not_upgrade_the_data(make_agent):

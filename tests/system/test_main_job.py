@@ -231,6 +231,19 @@ def test_the_process_runner_needs_no_root_and_installs_nothing(container):
     assert container.read("/etc/init.d/etcd") == script
 
 
+@pytest.mark.slow
+def test_a_stop_before_the_unit_is_active_does_not_wait_for_watches(make_container):
+    host = make_container(version="3.5")
+    host.put("/etc/systemd/system/etcd.service.d/zz.conf", "[Service]\nExecStartPost=/bin/sleep infinity\n")
+    host.mount()
+    host.start()
+    assert host.unit("ActiveState") == "activating"
+    with host.client.watch("/watched"):
+        assert init_script(host, "stop") == 0
+    assert not re.search("closed etcd server|stop-sigterm. timed out", host.journal("etcd")), "etcd lingered"
+    assert host.unit("ActiveState") == "inactive"
+
+
 def test_the_watchdog_replaces_a_hung_daemon(container):
     container.put("/etc/systemd/system/etcd-agent.service.d/quick.conf", "[Service]\nWatchdogSec=3s\n")
     container.run("systemctl daemon-reload")

@@ -38,8 +38,8 @@ class Systemd {
 
   // A unit that does not exist gives ENOENT.
   Result<> queue(Job job, const std::string& unit);
-  // Waits for the job's end, whatever its result.
-  Result<> run(Job job, const std::string& unit);
+  // Waits for the job's end, whatever its result. `meanwhile` is called once systemd has taken the job.
+  Result<> run(Job job, const std::string& unit, const std::function<void()>& meanwhile = [] {});
   // Waits for the end of the unit's current job, if it has one.
   Result<> settle(const std::string& unit);
   Result<> reset_failed(const std::string& unit);
