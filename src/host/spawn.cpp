@@ -56,7 +56,8 @@ struct ChildSetup {
 
   bp::error_code on_exec_setup(Launcher& /*launcher*/, const Path& /*program*/,
                                const char* const*& /*arguments*/) const {
-    set_priority();
+    // The daemon runs ahead of other work so that its probes are on time. Its children do not.
+    ::setpriority(PRIO_PROCESS, 0, std::max(::getpriority(PRIO_PROCESS, 0), 0));
     reset_signals();
     // A change of user clears the death signal, so that comes first.
     if (::setpgid(0, 0) != 0 || !redirect() || (command.account && !become(*command.account)) ||
@@ -81,16 +82,6 @@ struct ChildSetup {
     return attached;
   }
 
-  // The daemon runs ahead of other work so that its probes are on time. Its children do not.
-  void set_priority() const {
-    ::setpriority(PRIO_PROCESS, 0, command.idle_priority ? 19 : std::max(::getpriority(PRIO_PROCESS, 0), 0));
-    if (command.idle_priority) {
-      constexpr int one_process = 1;
-      constexpr int idle_class = 3 << 13;
-      ::syscall(SYS_ioprio_set, one_process, 0, idle_class);
-    }
-  }
-
   static void reset_signals() {
     sigset_t none;
     ::sigemptyset(&none);
@@ -100,6 +91,14 @@ struct ChildSetup {
     }
   }
 };
+
+// Only after its exec: the parent waits for that, and on a busy host would wait for long.
+void give_idle_priority(pid_t group) {
+  constexpr int whole_group = 2;
+  constexpr int idle_class = 3 << 13;
+  ::setpriority(PRIO_PGRP, group, 19);
+  ::syscall(SYS_ioprio_set, whole_group, group, idle_class);
+}
 
 }  // namespace
 
@@ -124,6 +123,9 @@ Result<Child> Child::spawn(const Command& command) {
       ::waitpid(launcher.pid, nullptr, 0);  // Boost.Process leaves a zombie after a failed exec
     }
     return fail_with(error.value(), "cannot run {}", program);
+  }
+  if (command.idle_priority) {
+    give_idle_priority(process.id());
   }
   Fd pidfd(static_cast<int>(::syscall(SYS_pidfd_open, process.id(), 0)));
   if (!pidfd) {

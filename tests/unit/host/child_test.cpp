@@ -1,5 +1,6 @@
 #include "etcd_agent/host/child.hpp"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -42,6 +43,12 @@ TEST(Child, ASignalIsToldFromAnExitCode) {
 TEST(Child, GetsItsInputAndNoStrayDescriptor) {
   const Fd stray(::fcntl(0, F_DUPFD, 50));
   EXPECT_EQ(output_of(shell("cat; test ! -e /proc/self/fd/50"), 30s, "hello"), "hello");
+}
+
+TEST(Child, RunsAtIdlePriorityOnRequest) {
+  const auto child = Child::spawn({.arguments = {"sleep", "60"}, .idle_priority = true});
+  EXPECT_EQ(::getpriority(PRIO_PROCESS, child->pid()), 19);
+  EXPECT_EQ(output_of({.arguments = {"ionice", "--pid", std::to_string(child->pid())}}, 30s), "idle\n");
 }
 
 TEST(Child, ThatCannotRunLeavesNoZombie) {
