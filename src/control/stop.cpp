@@ -60,8 +60,9 @@ Result<> end_everything(const Runtime& runtime, Instant deadline) {
   const Records before = runtime.read();
   const Launch& launch = before.launch;
   const auto users_ended = end_volume_users(runtime, std::min(deadline, now() + 100ms));
-  const auto unit_ended = runtime.site().under_systemd() ? stop_unit(runtime, before, deadline)
-                                                         : end_launched(runtime, launch.process, 1s);
+  const auto unit_ended = runtime.site().under_systemd()
+                              ? stop_unit(runtime, before, deadline)
+                              : end_launched(runtime, launch.process, deadline - now());
   TRY(check_not_overtaken(runtime, before.goal));
   if (!host::end_process(launch.process, grace_of(launch), deadline)) {
     return still_there("etcd", launch.process);
