@@ -42,8 +42,8 @@ Result<Candidate> describe_candidate(const config::Config& config, const datadir
                       .founding_id = cluster::founding_id(config)};
   if (soundness.verdict == Verdict::sound) {
     candidate.data = Candidate::Data::sound;
-    candidate.removed = (manifest && manifest->removed_member == candidate.member_id) ||
-                        records_removal_of(location.data_dir, candidate.member_id).value_or(false);
+    candidate.removed = records_removal_of(location.data_dir, candidate.member_id).value_or(false);
+    candidate.heard_of_removal = manifest && manifest->removed_member == candidate.member_id;
     candidate.has_rival = manifest && manifest->rival_cluster == candidate.cluster_id;
   } else if (soundness.verdict == Verdict::damaged) {
     candidate.data = Candidate::Data::damaged;
@@ -60,8 +60,12 @@ policy::ClusterView hear_the_others(cluster::Contacts& contacts, Candidate& cand
   // A member that resumes on a wrong guess is caught later; one that founds is not, so it listens for longer.
   const bool has_data = candidate.data == Candidate::Data::sound;
   policy::ClusterView view = cluster::survey(contacts, has_data ? 700ms : 3s);
-  if (has_data && !candidate.removed && view.id == candidate.cluster_id &&
-      view.find(candidate.member_id) == nullptr) {
+  const bool same_cluster = view.id == candidate.cluster_id;
+  const bool listed = same_cluster && view.find(candidate.member_id) != nullptr;
+  // A restore with etcd's own tools brings the same IDs back, so a leader's list overrules what it once
+  // heard.
+  candidate.removed |= candidate.heard_of_removal && (!listed || view.leader() == nullptr);
+  if (has_data && !candidate.removed && same_cluster && !listed) {
     candidate.removed = cluster::is_known_removed(contacts, view, candidate.member_id);
   }
   return view;
@@ -72,7 +76,8 @@ std::optional<std::string> why_still_out(config::Config config, Candidate candid
   config.auth = {};
   cluster::Contacts contacts(config);
   const policy::ClusterView view = hear_the_others(contacts, candidate);
-  const bool is_out = view.id == candidate.cluster_id && view.find_at(candidate.peer_url) == nullptr;
+  const bool is_out =
+      candidate.removed && view.id == candidate.cluster_id && view.find_at(candidate.peer_url) == nullptr;
   return is_out ? std::optional(policy::choose_seating(candidate, view).reason) : std::nullopt;
 }
 
@@ -171,7 +176,7 @@ Result<> check_binary_fits(const config::Config& config, const policy::ClusterVi
 Result<Seat> take_seat(const config::Config& config, const SeatRequest& request) {
   const datadir::Location location = TRY(datadir::adopt(config));
   Candidate candidate = TRY(describe_candidate(config, location, request));
-  if (!config.auth.user.empty() && candidate.removed) {
+  if (!config.auth.user.empty() && (candidate.removed || candidate.heard_of_removal)) {
     if (const auto reason = why_still_out(config, candidate)) {
       return Seat{.wait = *reason};
     }

@@ -17,6 +17,7 @@ struct KeyValue {
   std::int64_t lease = 0;
 };
 
+// Every release has had only numbers and bytes in it, so any other kind of field counts as damage.
 [[nodiscard]] std::optional<KeyValue> decode_key_value(std::string_view message);
 
 // For comparisons within one process.

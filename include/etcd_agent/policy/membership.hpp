@@ -70,10 +70,11 @@ struct Candidate {
   Data data = Data::absent;
   std::uint64_t member_id = 0;  // in the data, if it can be read
   std::uint64_t cluster_id = 0;
-  bool has_served = false;    // with this data
-  bool had_database = false;  // any, ever
-  bool removed = false;       // for certain, by its own db or another member's
-  bool has_rival = false;     // at an earlier look, the others had founded this data's cluster again
+  bool has_served = false;        // with this data
+  bool had_database = false;      // any, ever
+  bool removed = false;           // for certain, by its own db or another member's
+  bool heard_of_removal = false;  // at an earlier look
+  bool has_rival = false;         // at an earlier look, the others had founded this data's cluster again
   bool may_found = false;
   bool told_to_found = false;     // by `init`
   std::uint64_t founding_id = 0;  // of the cluster that the configured table would found
