@@ -301,7 +301,7 @@ def test_a_failing_directory_shows_in_status_and_spares_etcd(running):
     wait_until(lambda: backup_status(running)["state"] == "failing", "the failure to show")
     assert "backups are failing" in running.cli("status", check=False).stdout
     assert str(running.backup_dir) in running.cli("backup", "now", check=False).stderr
-    assert (running.status()["state"], running.etcd_pid) == ("running", pid)
+    running.wait_status(state="running", pid=pid)
 
     running.backup_dir.unlink()
     assert wait_backed_up(running)["full_revision"] == 2

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import subprocess
 import time
 import urllib.parse
@@ -180,8 +181,10 @@ def test_the_backups_lag_counts_what_capture_cannot_save(agent):
     wait_until(lambda: agent.status()["backup"]["state"] == "failing", "capture to notice")
     revision = [agent.client.put("b", "2") for _ in range(3)][-1]
     wait_for(3)
+    agent.daemon.send_signal(signal.SIGSTOP)  # or capture could make the directory anew in between
     agent.backup_dir.unlink()
     saved.rename(agent.backup_dir)
+    agent.daemon.send_signal(signal.SIGCONT)
     wait_for(0)
 
 

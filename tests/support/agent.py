@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Self
 
-from .etcd import Client, etcdctl
+from .etcd import Client, Json, etcdctl
 from .host import Config, Host
 from .paths import ETCD_AGENT, scratch_dir
 from .ports import free_port
@@ -71,6 +71,14 @@ class Agent(Host):
 
     def cli(self, *args: Arg, check: bool = True, input: str = "", timeout: float = 120) -> Completed:
         return run(self.command(*args), check=check, input=input, timeout=timeout, env=self.env)
+
+    def status(self) -> Json:
+        """On a busy machine the daemon can miss the command's deadline, and the report then lacks its part."""
+        report = super().status()
+        for _ in range(3):
+            if report.get("daemon") is False and self.daemon and self.daemon.poll() is None:
+                report = super().status()
+        return report
 
     def spawn(self, *args: Arg, log: bool = True) -> "subprocess.Popen[bytes]":
         """Runs a verb in the background, in a session of its own, with its output in the log."""

@@ -21,7 +21,7 @@ def test_a_full_or_frozen_backup_disk_never_harms_etcd(container):
     container.client.put("while", random.randbytes(100_000))
     wait_until(lambda: "disk is full" in (backup_status(container)["problem"] or ""), "the full disk to show")
     assert "disk is full" in container.cli("backup", "now", check=False).stderr
-    assert container.status()["state"] == "running"
+    container.wait_status(state="running", pid=pid)
     container.run(f"rm {BACKUPS}/filler")
     wait_backed_up(container)
     assert len(chains(container)) == 1
@@ -30,7 +30,7 @@ def test_a_full_or_frozen_backup_disk_never_harms_etcd(container):
     with Writer(container.client) as writer:
         wait_until(lambda: "not answer" in (backup_status(container)["problem"] or ""), "the stall to show")
         writer.wait_for_more()
-    assert (container.status()["state"], container.etcd_pid) == ("running", pid)
+    container.wait_status(state="running", pid=pid)
     container.run("/etc/init.d/etcd stop; /etc/init.d/etcd start")
     container.run(["fsfreeze", "--unfreeze", BACKUPS])
     wait_backed_up(container)

@@ -107,7 +107,7 @@ class Stored : public testing::Test {
                           EXPECT_EQ(change.revision, ++expected);
                           EXPECT_EQ(change.time, Time(change.revision * 1s));
                           EXPECT_EQ(change.events.size(), 2U);
-                          EXPECT_EQ(change.events[0].value, fmt::format("value {}", change.revision));
+                          EXPECT_EQ(change.events[0].item.value, fmt::format("value {}", change.revision));
                           EXPECT_EQ(change.events[0].lease_ttl, 0);
                           EXPECT_EQ(change.events[1].lease_ttl, 60);
                           return true;
