@@ -13,6 +13,7 @@ namespace etcd_agent::doctor {
 using Findings = Result<std::vector<Finding>>;
 
 inline constexpr Duration time_for_a_check = 10s;
+inline constexpr std::string_view silence_words = "etcd does not answer";  // how such a verdict begins
 
 struct Fault {
   std::string cause;  // empty: the check's name

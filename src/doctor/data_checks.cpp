@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "checks.hpp"
+#include "etcd_agent/daemon/daemon.hpp"
 #include "etcd_agent/datadir/binary.hpp"
 #include "etcd_agent/datadir/data_version.hpp"
 #include "etcd_agent/datadir/soundness.hpp"
@@ -96,6 +97,12 @@ Result<Inspection> inspect_thoroughly(const Volume& volume) {
                                           count_of(verified.comparison.records, "record"))};
 }
 
+// An etcd that is stuck in a long write still gives its status, but no snapshot until that write ends.
+bool would_give_a_snapshot(const Volume& volume) {
+  return volume.live &&
+         !daemon::probe_once(volume.records, volume.config.site.state_dir).reason.starts_with(silence_words);
+}
+
 Findings judge_files(const Volume& volume) {
   const config::Config& config = volume.config;
   const Path& data_dir = volume.location.data_dir;
@@ -116,7 +123,7 @@ Findings judge_files(const Volume& volume) {
   }
   // Only a running etcd itself can give a consistent copy of its db.
   const bool can_read_all =
-      !volume.quick && (volume.live || (!volume.records.etcd_runs() && !volume.other_etcd));
+      !volume.quick && (would_give_a_snapshot(volume) || (!volume.records.etcd_runs() && !volume.other_etcd));
   const auto inspection = can_read_all ? inspect_thoroughly(volume) : inspect_quickly(volume);
   if (!inspection) {
     return fault({.cause = "unverified", .next = "etcd-agent verify", .grade = Grade::warning},
@@ -185,8 +192,10 @@ Findings examine_data(const Volume& volume) {
   }
   if (manifest && manifest->intent) {
     return fault({.cause = "unfinished"},
-                 "this {} was interrupted. A start finishes or undoes it, as does `etcd-agent repair`",
-                 manifest->intent->kind);
+                 "{} was interrupted. A start finishes or undoes it, as does `etcd-agent repair`",
+                 manifest->intent->kind == datadir::upgrade_intent
+                     ? "an upgrade"
+                     : "a restore, repair or change of version");
   }
   if (!manifest && !datadir::holds_data(data_dir)) {
     return without_database(volume);

@@ -33,7 +33,8 @@ constexpr auto symptom_table = std::to_array<Symptom>({
     {"TLS", "tls", "", ""},
     {"turns the probe away", "auth", "etcd-agent reload", "A restart would not help"},
     {"has left this host", "address-missing", "ip address", ""},
-    {"a firewall rule", "firewall", "nft list ruleset", ""},
+    {"a firewall rule", "firewall", "nft list ruleset",
+     "If nftables has none for its port, look at `iptables-legacy-save` and `ip rule`"},
     {"starved of CPU", "cpu-starved", "top", "Find the load, or raise service.cpu_weight"},
     {"it is busy", "busy", "top", "Find the client that loads it"},
     {"it is hung", "hung", "etcd-agent restart", ""},
@@ -90,7 +91,7 @@ Findings examine_etcd(const config::Config& config) {
   const control::Records after = runtime.read();
   const bool same_etcd = after.etcd_runs() && after.launch.process == records.launch.process;
   // Nor does it while etcd loads its data; how long that may take is for the startup probe to say.
-  const bool loading = !records.serving() && status.reason.starts_with("etcd does not answer") &&
+  const bool loading = !records.serving() && status.reason.starts_with(silence_words) &&
                        !status.reason.contains(disk_wait_words);
   if (status.state == State::running || !same_etcd || loading) {
     status = control::status_in(TRY(control::current_status(runtime, now() + time_for_a_check)));
@@ -141,15 +142,18 @@ Findings examine_backups(const config::Config& config) {
     return fault({.cause = "backups-failing"}, "backups are failing: {}", problem);
   }
   if (const std::string problem = text_at("/offsite/error"); !problem.empty()) {
-    return fault({.cause = "offsite-failing", .next = "etcd-agent check"}, "off-site backup is failing: {}",
-                 problem);
+    return fault({.cause = "offsite-failing", .next = "etcd-agent backup mirror"},
+                 "off-site backup is failing: {}", problem);
   }
   if (text_at("/backup/state") == "idle") {
     return {};
   }
   if (const std::string problem = text_at("/verify/drill/problem"); !problem.empty()) {
-    return fault({.cause = "drill-failed", .next = "etcd-agent backup verify"},
-                 "the restore drill failed: {}", problem);
+    return fault(
+        {.cause = "drill-failed", .next = "etcd-agent backup drill"},
+        "the restore drill failed: {}. Only a drill that passes clears this; if the backup is damaged, "
+        "run `etcd-agent backup now --full` first",
+        problem);
   }
   return found(Grade::ok, "changes are saved in {}", config.backup.dir);
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <span>
 #include <thread>
 
 #include "checks.hpp"
@@ -23,9 +24,12 @@ struct VolumeCheck {
   std::string_view usual_next;
 };
 
-constexpr std::array volume_checks{
+constexpr std::array disk_checks{
     VolumeCheck{"space", examine_space, "etcd-agent clean"},
     VolumeCheck{"fsync", examine_fsync, "dmesg --level=err,crit"},
+};
+
+constexpr std::array data_checks{
     VolumeCheck{"other etcds", examine_other_etcds, "pgrep -a etcd"},
     VolumeCheck{"data", examine_data, "etcd-agent verify"},
 };
@@ -34,6 +38,13 @@ Result<> print_findings(const std::vector<Finding>& findings) {
   for (const Finding& each : findings) {
     const Json line = Json::array({each.grade, each.text, each.check, each.cause, each.next});
     TRY(write_all(STDOUT_FILENO, json_text(line) + "\n"));
+  }
+  return {};
+}
+
+Result<> run_checks(std::span<const VolumeCheck> checks, const Volume& volume) {
+  for (const VolumeCheck& check : checks) {
+    TRY(print_findings(completed(check.name, check.usual_next, check.examine(volume))));
   }
   return {};
 }
@@ -150,7 +161,13 @@ Result<> examine_volume_here(const Request& request, std::int64_t goal_serial) {
     return print_findings(completed("volume", "", overtaken_by_stop()));
   }
   TRY(datadir::check_volume(config.data));
-  volume.location = TRY(datadir::locate(config));
+  const auto location = datadir::locate(config);
+  if (!location) {
+    // The disk may be why, and the error does not tell: ext4 gives ENOMEM for some failed reads.
+    TRY(run_checks(disk_checks, volume));
+    return std::unexpected(location.error());
+  }
+  volume.location = *location;
   volume.other_etcd = find_other_etcd(config.site, volume.location.data_dir);
   if (const auto& started = volume.records.launch.started; started && volume.records.serving()) {
     const bool suspended = host::sample_activity(volume.records.launch.process.pid).stopped;
@@ -158,10 +175,8 @@ Result<> examine_volume_here(const Request& request, std::int64_t goal_serial) {
       volume.live = std::move(*status);
     }
   }
-  for (const VolumeCheck& check : volume_checks) {
-    TRY(print_findings(completed(check.name, check.usual_next, check.examine(volume))));
-  }
-  return {};
+  TRY(run_checks(disk_checks, volume));
+  return run_checks(data_checks, volume);
 }
 
 }  // namespace etcd_agent::doctor

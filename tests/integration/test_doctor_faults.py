@@ -5,17 +5,21 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 
 from integration.test_damage import BAD_LOG, DESTROYED_DB, HARMLESS, KEY, Case
+from integration.test_supervision import etcd_behind
 from support import EtcdServer, Writer, etcd_binary, wait_until
 from support import damage as files
 from support.alarms import raise_alarm, write_until_nospace
 from support.backups import wait_backed_up
 from support.cluster import Cluster
-from support.diagnosis import diagnose, expect_first, expect_healthy, finding
+from support.diagnosis import diagnose, expect_first, expect_healthy, finding, wait_for_diagnosis
+from support.killing import RENAMES, Step
+from support.object_stores import OwnS3
 from support.tls import OutsideCa, use_https
 
 
@@ -167,6 +171,68 @@ def corrupt_alarm(agent, cleanup):
     raise_alarm(agent.start().client, "CORRUPT")
 
 
+def kill_again_and_again(agent, cleanup):
+    agent.configure(restart={"backoff": "1h", "max_backoff": "1h", "window": "24h"})
+    pid = agent.start().etcd_pid
+    os.kill(pid, signal.SIGKILL)
+    os.kill(agent.wait_restarted(pid)["pid"], signal.SIGKILL)
+    wait_until(lambda: "restarting in" in agent.status()["reason"], "the back-off")
+
+
+def kill_with_no_restart(agent, cleanup):
+    agent.configure(restart={"policy": "never"})
+    os.kill(agent.start().etcd_pid, signal.SIGKILL)
+    agent.wait_state("failed")
+
+
+def kill_a_restore(agent, cleanup):
+    agent.start().cli("backup", "now")
+    agent.cli("stop")
+    step = Step(",".join(RENAMES), 1, [f"{agent.data_dir}.staging/member"])
+    step.run(agent, "restore", "--yes")
+    assert step.killed
+
+
+def lose_the_store(agent, cleanup):
+    store = cleanup.enter_context(OwnS3())
+    agent.configure(store.tables(), offsite={"max_lag": "1s"})
+    agent.start()
+    store.kill()
+    agent.client.put("key", "value")
+    wait_until(lambda: agent.status().get("offsite", {}).get("error"), "the mirror to fail", 200)
+    return store
+
+
+def fail_a_drill(agent):
+    assert agent.cli("backup", "drill", check=False).returncode == 1
+
+
+def drill_a_damaged_backup(agent, cleanup):
+    wait_backed_up(agent.start())
+    [full] = agent.backup_dir.rglob("full_*.zst")
+    files.flip(full, full.stat().st_size // 2)
+    fail_a_drill(agent)
+
+
+def drill_while_etcd_cannot_start(agent, cleanup):
+    """The backups are sound, and the trouble has passed by the time that doctor looks."""
+    broken, wrapper = agent.dir / "broken", agent.dir / "etcd"
+    wrapper.write_text(
+        f'#!/bin/sh\ncase "$*" in *--data-dir*) test -e {broken} && exit 1;; esac\nexec {agent.binary} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    agent.configure(etcd={"binary": wrapper})
+    wait_backed_up(agent.start())
+    broken.touch()
+    fail_a_drill(agent)
+    broken.unlink()
+
+
+def await_a_first_database(agent, cleanup):
+    agent.configure(role={"mode": "initial-primary"})
+    agent.start("stopped")
+
+
 FAULTS = {
     "SIGSTOP": (suspend, "suspended", "signal", "kill -CONT "),
     "hang": (hang, "hung", "does not answer", "etcd-agent restart"),
@@ -192,6 +258,13 @@ FAULTS = {
     "3.4 data under 3.5": (change_series("3.4", "3.5"), "binary", "3.4's", "etcd-agent upgrade"),
     "3.5 data under 3.4": (change_series("3.5", "3.4"), "binary", "3.5's", "etcd-agent rollback"),
     "backups failing": (block_backups, "backups-failing", "backups are failing", "etcd-agent backup"),
+    "killed again and again": (kill_again_and_again, "restarting", "keeps ending", "etcd-agent events"),
+    "killed with no restart": (kill_with_no_restart, "failed", "restart.policy", "etcd-agent start"),
+    "restore killed": (kill_a_restore, "unfinished", "a restore, repair", "etcd-agent repair"),
+    "object store down": (lose_the_store, "offsite-failing", "off-site", "etcd-agent backup mirror"),
+    "drill of a damaged backup": (drill_a_damaged_backup, "drill-failed", "full_", "etcd-agent backup drill"),
+    "drill without etcd": (drill_while_etcd_cannot_start, "drill-failed", "etcd", "etcd-agent backup drill"),
+    "new volume": (await_a_first_database, "no-database", "no database", "etcd-agent init"),
 }
 
 
@@ -201,6 +274,117 @@ FAULTS = {
 def test_a_fault_is_named_with_its_next_command(agent, cleanup, cause_fault, cause, words, command):
     cause_fault(agent, cleanup)
     expect_first(diagnose(agent), cause, words, command)
+
+
+SYMPTOMS = {
+    "address not on host": (lose_address, "waiting", "192.0.2.77"),
+    "no client certificate": (lose_client_certificate, "tls", "agent.crt"),
+}
+
+
+@pytest.mark.parametrize(("cause_fault", "cause", "words"), rows(SYMPTOMS))
+def test_a_symptom_comes_after_its_cause(agent, cleanup, cause_fault, cause, words):
+    cause_fault(agent, cleanup)
+    report = diagnose(agent)
+    assert report["cause"] != cause and words in finding(report, cause)["text"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cause_fault", [kill_a_restore, drill_while_etcd_cannot_start])
+def test_the_next_command_clears_the_finding(agent, cleanup, cause_fault):
+    cause_fault(agent, cleanup)
+    agent.cli(*diagnose(agent)["next"].split()[1:])
+    expect_healthy(agent)
+
+
+@pytest.mark.slow
+def test_a_new_full_backup_clears_a_drill_of_a_damaged_one(agent, cleanup):
+    drill_a_damaged_backup(agent, cleanup)
+    assert "`etcd-agent backup now --full`" in finding(diagnose(agent), "drill-failed")["text"]
+    agent.cli("backup", "now", "--full")
+    agent.cli("backup", "drill")
+    expect_healthy(agent)
+
+
+@pytest.mark.slow
+def test_the_next_command_tells_whether_the_store_is_back(agent, cleanup):
+    store = lose_the_store(agent, cleanup)
+    command = diagnose(agent)["next"].split()[1:]
+    assert agent.cli(*command, check=False).returncode == 1
+    store.start()
+    wait_until(lambda: agent.cli(*command, check=False).returncode == 0, "the store to answer")
+    wait_until(lambda: diagnose(agent)["cause"] is None, "the daemon to try again")
+
+
+@pytest.mark.slow
+def test_a_client_that_keeps_etcd_busy_is_named(agent, cleanup):
+    agent.configure(etcd={"flags": {"max-txn-ops": 100_000}}, probes={"stall_after": "1h"})
+    agent.start()
+    cleanup.callback(agent.kill)
+    puts = "".join(f"put k{number} v\n" for number in range(50_000))
+    agent.etcdctl("--command-timeout=100s", "txn", input=f"\n{puts}\n\n")
+    wait_backed_up(agent)
+    agent.wait_state("running")
+    # Nothing else is applied until this write has read every key 90,000 times.
+    request = agent.dir / "request"
+    request.write_text("\nput last v\n" + "get k --prefix --limit=1\n" * 90_000 + "\n\n")
+    etcdctl = [agent.binary.with_name("etcdctl"), f"--endpoints={agent.url}", "--command-timeout=1h", "txn"]
+    client = cleanup.enter_context(subprocess.Popen(etcdctl, stdin=cleanup.enter_context(request.open())))
+    cleanup.callback(client.kill)
+    agent.wait_state("degraded")
+    # On a crowded machine, etcd is starved as well, or is caught while it syncs its WAL.
+    report = wait_for_diagnosis(agent, "busy", "cpu-starved", "disk-stalled", None)
+    expect_first(report, "busy", "Find the client", "top")
+    assert "values were not compared" in next(c["text"] for c in report["checks"] if c["check"] == "data")
+
+
+def turn_backups_off(agent):
+    agent.configure(backup={"enabled": False})
+    agent.start()
+
+
+def pause(agent):
+    agent.start().cli("pause")
+
+
+def change_a_flag(agent):
+    agent.start().configure(etcd={"flags": {"snapshot-count": 5000}})
+    agent.cli("reload")
+
+
+def forget_the_data(agent):
+    agent.start().cli("stop")
+    (agent.state_dir / "host.json").unlink()  # as on a controller that has only been the standby
+
+
+def start_slowly(agent):
+    etcd_behind(agent, "time.sleep(600)")
+    agent.configure(probes={"startup": {"failures": 600}})
+    agent.start("starting")
+
+
+def leave_nowhere_for_a_copy(agent):
+    turn_backups_off(agent)
+    shutil.rmtree(agent.backup_dir, ignore_errors=True)
+    agent.backup_dir.touch()
+
+
+WARNINGS = {
+    "backups off": (turn_backups_off, "backups-off", "backup.enabled", "etcd-agent backup now"),
+    "paused": (pause, "paused", "restart nothing", "etcd-agent resume"),
+    "flag changed": (change_a_flag, "pending-restart", "snapshot-count", "etcd-agent restart"),
+    "never served": (forget_the_data, "never-served", "Compare fingerprints", "etcd-agent doctor"),
+    "slow start": (start_slowly, "in-transit", "starting", "etcd-agent status --watch"),
+    "nowhere for a copy": (leave_nowhere_for_a_copy, "unverified", "not be checked", "etcd-agent verify"),
+}
+
+
+@pytest.mark.parametrize(("bring_about", "cause", "words", "command"), rows(WARNINGS))
+def test_a_warning_is_named_with_its_next_command(agent, cleanup, bring_about, cause, words, command):
+    cleanup.callback(agent.kill)
+    bring_about(agent)
+    found = finding(expect_healthy(agent), cause)
+    assert words in found["text"] and found["next"] == command, found
 
 
 def empty(case):

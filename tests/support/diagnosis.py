@@ -4,6 +4,7 @@ import json
 
 from .etcd import Json
 from .host import Host
+from .process import wait_until
 
 
 def diagnose(host: Host, *options: str) -> Json:
@@ -13,6 +14,17 @@ def diagnose(host: Host, *options: str) -> Json:
     for check in report["checks"]:
         assert bool(check["cause"]) == bool(check["next"]) == (check["result"] != "ok"), check
     return report
+
+
+def wait_for_diagnosis(host: Host, cause: str, *passing: str | None) -> Json:
+    """For a fault that comes and goes with the scheduler. Until it shows, only `passing` causes may."""
+
+    def named() -> Json | None:
+        report = diagnose(host)
+        assert report["cause"] in (cause, *passing), json.dumps(report["checks"], indent=1)
+        return report if report["cause"] == cause else None
+
+    return wait_until(named, f"doctor to name {cause}", 200)
 
 
 def finding(report: Json, cause: str) -> Json:

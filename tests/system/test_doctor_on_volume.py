@@ -1,12 +1,20 @@
-"""`doctor` on a real volume that freezes, fills, fails and goes away, mostly with the daemon down."""
+"""`doctor` on a real volume that freezes, fills, fails and goes away, mostly with the daemon down.
 
+Also the other faults that need a host of their own: a firewall rule and a starved CPU.
+"""
+
+import fcntl
+import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import wait_until
-from support.diagnosis import diagnose, expect_first, expect_healthy, finding
+from support.diagnosis import diagnose, expect_first, expect_healthy, finding, wait_for_diagnosis
+from system.test_slow_is_not_dead import WITH_A_HOG, serving, wait_for_cause
+
+LOOP_SET_STATUS64, LOOP_GET_STATUS64 = 0x4C04, 0x4C05
 
 
 def freeze(host):
@@ -38,6 +46,38 @@ def unmount_and_start(host):
     host.cli("start", check=False)
 
 
+def mount_idle(host):
+    """Doctor must be the first to meet the error, since the filesystem is read-only after that."""
+    host.cli("stop")
+    host.unmount()
+    host.mount(host.volumes[0], options="noatime,noinit_itable,no_prefetch_block_bitmaps")
+
+
+def cut_off_disk(host):
+    """The loop device shrinks to one block, and fails all I/O beyond it."""
+    with open(host.volumes[0].device, "rb") as device:
+        status = bytearray(232)
+        fcntl.ioctl(device, LOOP_GET_STATUS64, status)
+        struct.pack_into("Q", status, 32, 4096)  # lo_sizelimit
+        fcntl.ioctl(device, LOOP_SET_STATUS64, status)
+
+
+def fail_disk(host):
+    mount_idle(host)
+    host.run("ls -lR /opt/etcd; cat /opt/etcd/etcd-agent.json")
+    cut_off_disk(host)
+
+
+def fail_disk_with_nothing_cached(host):
+    mount_idle(host)
+    cut_off_disk(host)
+
+
+def expect_drbd(host):
+    host.cli("stop")
+    host.start("stopped", data={"volume": "drbd"}).run("systemctl stop etcd-agent")
+
+
 STALLED = ("disk-stalled", "no I/O", "fsfreeze --unfreeze /opt/etcd")
 FAULTS = {
     "frozen_and_idle": (freeze, *STALLED),
@@ -46,6 +86,9 @@ FAULTS = {
     "full": (fill, "disk-full", "free", "etcd-agent clean"),
     "read_only_after_an_error": (fail_filesystem, "read-only", "read-only", "dmesg"),
     "not_mounted": (unmount_and_start, "not-mounted", "Let the HA manager bring it", "findmnt /opt/etcd"),
+    "disk_fails_a_write": (fail_disk, "disk-error", "takes no writes", "dmesg"),
+    "disk_fails_a_read": (fail_disk_with_nothing_cached, "disk-error", "takes no writes", "dmesg"),
+    "not_from_drbd": (expect_drbd, "wrong-volume", "not a DRBD device", "findmnt /opt/etcd"),
 }
 
 
@@ -58,6 +101,36 @@ def test_a_fault_of_the_volume_is_named(container, name):
     cause_fault(container)
     # It returns only once doctor's pipes have closed, so a stuck child holds neither.
     expect_first(diagnose(container), *expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verdict", ["prohibit", "table 9"], ids=["refused", "dropped"])
+def test_a_rule_that_blocks_etcds_port_is_named(controller, verdict):
+    # As in the fault campaign: table 9 leads to a device that drops everything.
+    controller.run(
+        f"""ip rule add priority 2 table local; ip rule delete priority 0
+        ip link add void up type bridge; ip route add default dev void table 9
+        echo 1 > /proc/sys/net/ipv4/conf/void/route_localnet
+        ip rule add priority 1 iif lo ipproto 6 dport 2379 {verdict}"""
+    )
+    wait_for_cause(controller, "firewall")
+    expect_first(diagnose(controller), "firewall", "`ip rule`", "nft list ruleset")
+
+
+@pytest.mark.slow
+def test_a_starved_etcd_is_named(container):
+    container.put("/usr/local/bin/etcd", WITH_A_HOG, 0o755)
+    container.configure(etcd={"binary": "/usr/local/bin/etcd"})
+    pid = serving(container, stall_after="1h")
+    hog = container.out(f"pgrep --parent {pid}")
+    container.run(
+        f"""core=$(awk '/Cpus_allowed_list/ {{ print $2 + 0 }}' /proc/self/status)
+        for process in {hog} {pid}; do taskset --all-tasks --cpu-list --pid $core $process; done
+        chrt --all-tasks --idle --pid 0 {pid}; renice -20 {hog}; kill -CONT {hog}"""
+    )
+    wait_for_cause(container, "CPU")
+    # Even a starved etcd gets a turn now and then.
+    expect_first(wait_for_diagnosis(container, "cpu-starved", None), "cpu-starved", "cpu_weight", "top")
 
 
 @pytest.mark.slow
