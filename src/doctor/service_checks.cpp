@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "etcd_agent/base/json.hpp"
+#include "etcd_agent/base/units.hpp"
 #include "etcd_agent/control/operation.hpp"
 #include "etcd_agent/control/socket.hpp"
 #include "etcd_agent/control/status.hpp"
@@ -99,6 +100,15 @@ Findings examine_etcd(const config::Config& config) {
   const std::string text = fmt::format("{}: {}", name_of(status.state), status.reason);
   switch (status.state) {
     case State::running:
+      // One that ends soon after each start serves for part of the time.
+      if (const auto ends = std::ranges::count_if(
+              after.launch.recent_restarts, [&](Instant at) { return now() - at < config.restart.window; });
+          ends > 1) {
+        return fault({.cause = "restarting", .grade = Grade::warning},
+                     "etcd serves now, but has ended {} times in the last {}", ends,
+                     format_duration(config.restart.window));
+      }
+      [[fallthrough]];
     case State::stopped:
       return found(Grade::ok, "{}", text);
     case State::degraded:
@@ -154,6 +164,11 @@ Findings examine_backups(const config::Config& config) {
         "the restore drill failed: {}. Only a drill that passes clears this; if the backup is damaged, "
         "run `etcd-agent backup now --full` first",
         problem);
+  }
+  const std::chrono::seconds lag(report->value(Json::json_pointer("/offsite/lag_seconds"), std::int64_t{0}));
+  if (lag > config.offsite.max_lag) {
+    return fault({.cause = "offsite-behind", .next = "etcd-agent status", .grade = Grade::warning},
+                 "the remote is {} behind. Check the link and offsite.bandwidth", format_duration(lag));
   }
   return found(Grade::ok, "changes are saved in {}", config.backup.dir);
 }

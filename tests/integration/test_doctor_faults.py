@@ -179,6 +179,14 @@ def kill_again_and_again(agent, cleanup):
     wait_until(lambda: "restarting in" in agent.status()["reason"], "the back-off")
 
 
+def kill_twice(agent):
+    agent.configure(restart={"window": "24h"})
+    pid = agent.start().etcd_pid
+    for _ in range(2):
+        os.kill(pid, signal.SIGKILL)
+        pid = agent.wait_restarted(pid)["pid"]
+
+
 def kill_with_no_restart(agent, cleanup):
     agent.configure(restart={"policy": "never"})
     os.kill(agent.start().etcd_pid, signal.SIGKILL)
@@ -369,8 +377,19 @@ def leave_nowhere_for_a_copy(agent):
     agent.backup_dir.touch()
 
 
+def slow_the_link(agent):
+    (agent.dir / "remote").mkdir()
+    agent.configure(backup={"remote": agent.dir / "remote"}, offsite={"bandwidth": "8KiB", "max_lag": "2s"})
+    agent.start()
+    wait_until(lambda: agent.status()["offsite"]["up_to_date"], "the first upload")
+    agent.client.put("key", os.urandom(1_000_000))
+    wait_until(lambda: agent.status()["offsite"]["lag_seconds"] > 3, "the remote to fall behind")
+
+
 WARNINGS = {
     "backups off": (turn_backups_off, "backups-off", "backup.enabled", "etcd-agent backup now"),
+    "killed twice": (kill_twice, "restarting", "has ended 2 times", "etcd-agent events --last 20"),
+    "remote behind": (slow_the_link, "offsite-behind", "offsite.bandwidth", "etcd-agent status"),
     "paused": (pause, "paused", "restart nothing", "etcd-agent resume"),
     "flag changed": (change_a_flag, "pending-restart", "snapshot-count", "etcd-agent restart"),
     "never served": (forget_the_data, "never-served", "Compare fingerprints", "etcd-agent doctor"),
