@@ -21,7 +21,6 @@ class OffsiteDuty : public Duty {
     changes_ = {.part = "changes"};
     fulls_ = {.part = "fulls"};
     restorable_.clear();
-    revision_ = 0;
     looked_at_.reset();
     if (!looking_) look();
   }
@@ -30,11 +29,12 @@ class OffsiteDuty : public Duty {
     if (!settings_.remote) return;
     const std::string& error = changes_.error.empty() ? fulls_.error : changes_.error;
     const auto behind = lag();
+    const std::int64_t revision = std::max(changes_.revision, fulls_.revision);
     report.json["offsite"] = {{"remote", settings_.remote->shown()},
                               {"encrypted", !settings_.passphrase_file.empty()},
                               {"up_to_date", up_to_date()},
                               {"lag_seconds", std::chrono::duration<double>(behind).count()},
-                              {"revision", revision_ == 0 ? Json() : Json(revision_)},
+                              {"revision", revision == 0 ? Json() : Json(revision)},
                               {"error", error.empty() ? Json() : Json(error)}};
     const auto late = format_duration(std::chrono::ceil<std::chrono::seconds>(behind));
     report.line("off-site", fmt::format("{}, {}", settings_.remote->shown(),
@@ -59,6 +59,7 @@ class OffsiteDuty : public Duty {
     std::string part;
     std::size_t seen = 0;  // the repository's digest
     std::optional<std::size_t> sent;
+    std::int64_t revision = 0;  // the last that it has sent
     std::optional<WallTime> behind_since;
     Instant not_before;
     Instant recheck_at;
@@ -167,7 +168,7 @@ class OffsiteDuty : public Duty {
       if (!contains(lane.warnings, warning)) log::warning("off-site backup: {}", warning);
     }
     lane.warnings = warnings;
-    if (&lane == &changes_) revision_ = outcome.value("revision", std::int64_t{0});
+    lane.revision = outcome.value("revision", std::int64_t{0});
   }
 
   void note_failure(Lane& lane, const std::string& error) {
@@ -187,7 +188,6 @@ class OffsiteDuty : public Duty {
   Lane fulls_;
   std::set<std::string> timelines_;   // that have a full snapshot here
   std::set<std::string> restorable_;  // and on the remote
-  std::int64_t revision_ = 0;
 
   bool looking_ = false;
   std::optional<WallTime> looked_at_;

@@ -77,6 +77,7 @@ class MirrorRun {
     TRY(learn_remote());
     const auto local = TRY(written_here(repository_));
     for (const auto& timeline : local) {
+      outcome_.revision = 0;  // only the last timeline's counts
       if (options_.fulls) TRY(gather_fulls(timeline));
       if (options_.changes) TRY(gather_changes(timeline));
     }
@@ -145,6 +146,7 @@ class MirrorRun {
 
   Result<> gather_fulls(const backup::Timeline& timeline) {
     for (const auto& full : timeline.fulls) {
+      outcome_.revision = std::max(outcome_.revision, full.revision);
       // A shorter object is replaced. A longer one is not: then it is the local file that lost its end.
       const auto stored = sizes_.find(full.name);
       if (stored == sizes_.end() || stored->second < full.stored_bytes) {
@@ -156,7 +158,6 @@ class MirrorRun {
 
   Result<> gather_changes(const backup::Timeline& timeline) {
     auto& coverage = memory_.timelines[timeline.name];
-    outcome_.revision = timeline.fulls.empty() ? 0 : timeline.fulls.back().revision;
     for (const auto& segment : timeline.segments) {
       const auto reach = coverage.reach_from(segment.first_revision);
       outcome_.revision = std::max(outcome_.revision, segment.last_revision);

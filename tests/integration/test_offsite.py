@@ -231,6 +231,14 @@ def test_a_silent_store_delays_nothing_and_is_caught_up(make_agent, store, relay
     assert offsite(agent)["lag_seconds"] == 0 and newest_verified(agent) == revision
 
 
+@pytest.mark.slow
+def test_a_full_snapshot_with_no_change_after_it_counts_for_the_remotes_revision(make_agent, store):
+    agent = make_agent(merged(store.tables(), PROMPT), backup={"enabled": False}).start()
+    agent.cli("backup", "now")
+    wait_mirrored(agent)
+    assert agent.json("backup", "mirror", "--only", "fulls")["revision"] == agent.client.revision()
+
+
 def test_a_silent_store_meets_a_deadline(make_agent, store, relay):
     relay.silent = True
     agent = make_agent(store.tables(), offsite={"endpoint": relay.url, "timeout": "1s"})

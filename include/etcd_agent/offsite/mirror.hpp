@@ -21,8 +21,7 @@ struct Mirrored {
   Strings uploaded;
   std::uint64_t uploaded_bytes = 0;
   Strings deleted;
-  std::int64_t revision =
-      0;  // the last of the newest timeline, which the remote now has; 0 without `changes`
+  std::int64_t revision = 0;  // the newest timeline's last, among the kinds of file that this run mirrors
   Strings warnings;
 };
 
