@@ -218,7 +218,7 @@ def fail_a_drill(agent):
 def drill_a_damaged_backup(agent, cleanup):
     wait_backed_up(agent.start())
     [full] = agent.backup_dir.rglob("full_*.zst")
-    files.flip(full, full.stat().st_size // 2)
+    files.flip(full, full.stat().st_size - 2)
     fail_a_drill(agent)
 
 

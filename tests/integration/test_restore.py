@@ -325,7 +325,7 @@ def test_an_older_full_snapshot_stands_in_for_a_damaged_one(running):
     running.client.put("second", "2")
     back_up(running)
     newest = running.backup_dir / chains(running)[-1]["full"]
-    flip(newest, newest.stat().st_size - 50)
+    flip(newest, newest.stat().st_size - 2)  # the checksum: elsewhere a flip may leave the content as it was
 
     assert f"{newest.name} is damaged" in running.cli("restore", "--yes").stdout
     assert running.client.items() == {"first": "1", "second": "2"}

@@ -1,6 +1,7 @@
 """A small etcd client over the JSON gateway, and an etcd with no agent."""
 
 import base64
+import contextlib
 import http.client
 import json
 import socket
@@ -216,7 +217,17 @@ class EtcdServer:
         if wait:
             wait_until(lambda: process.poll() is not None or self.client.serves(), "etcd to serve", 120)
             assert process.poll() is None, f"etcd exited:\n{self.log_path.read_text()[-3000:]}"
+            wait_until(self._has_marked_its_data, "etcd to set its cluster version")
         return self
+
+    def _has_marked_its_data(self) -> bool:
+        """A new etcd can serve for seconds before it does, and until then its data is of no version."""
+        with contextlib.closing(
+            http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=30)
+        ) as connection:
+            connection.request("GET", "/version")
+            versions = json.load(connection.getresponse())
+        return bool(versions["etcdcluster"].split(".")[:2] == versions["etcdserver"].split(".")[:2])
 
     def stop(self) -> None:
         if self.process:
