@@ -43,7 +43,7 @@ def full_revision_by_etcd(agent, chain, file):
 
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
+    content[-2] ^= 1  # the checksum: elsewhere a flip may leave the content as it was
     path.write_bytes(content)
 
 

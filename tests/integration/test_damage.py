@@ -333,6 +333,7 @@ def test_changes_without_a_full_snapshot_count_as_a_record_of_lost_writes(agent)
 
 
 def test_a_log_that_lacks_only_a_new_user_proves_nothing(running):
+    wait_backed_up(running)  # or the first full snapshot could note its older raft index last
     running.client.put("key", "value")
     running.etcdctl("user", "add", "alice:secret")
     running.cli("backup", "now")

@@ -39,7 +39,9 @@ def suspend(agent, cleanup):
 
 
 def fill_quota(agent, cleanup):
-    agent.configure(etcd={"flags": {"quota-backend-bytes": 2_000_000}}, space={"clear_nospace": False})
+    agent.configure(
+        etcd={"flags": {"quota-backend-bytes": 2_000_000}}, space={"clear_nospace": False, "defrag": False}
+    )
     write_until_nospace(agent.start().client)
 
 

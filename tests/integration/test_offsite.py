@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import SOURCE, Agent, free_port, holds_for, wait_until
+from support.backups import wait_backed_up
 from support.gardener import put_event, write_delta
 from support.host import merged
 from support.object_stores import BUCKET, S3, Azurite, OwnS3, Relay, Swift
@@ -73,7 +74,7 @@ def newest_verified(agent: Agent, remote=REMOTE):
 
 def flip_a_byte(file: Path):
     content = bytearray(file.read_bytes())
-    content[-8] ^= 1
+    content[-2] ^= 1  # zstd's checksum, or ciphertext: elsewhere a flip may leave the content as it was
     file.write_bytes(content)
 
 
@@ -95,6 +96,7 @@ def test_a_new_host_recovers_from_an_encrypted_remote(kind, make_agent, cleanup,
     program, calls = recording_rclone(scratch)
     tables = merged(merged(store.tables(), passphrase), {"offsite": {"rclone": program}})
     lost = make_agent(merged(tables, PROMPT)).start()
+    wait_backed_up(lost)  # until there is a full snapshot, the remote is up to date without one
     lost.client.put("/leased", "x", lease=lost.client.grant(3600))
     wait_mirrored(lost)
     lost.client.put_many({f"/key/{n}": f"value {n}" for n in range(50)})
@@ -159,6 +161,7 @@ def test_a_restore_joins_both_controllers(make_agent, scratch):
     (scratch / "rclone.conf").write_text(f"[offsite]\ntype = alias\nremote = {scratch}\n")
     tables = {"backup": {"remote": REMOTE}, "offsite": {"rclone_config": scratch / "rclone.conf"}}
     first = make_agent(merged(tables, PROMPT)).start()
+    wait_backed_up(first)
     early = first.client.put("/who", "first")
     wait_mirrored(first)
     first.stop()

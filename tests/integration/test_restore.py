@@ -139,6 +139,7 @@ def test_a_restore_asks_first_keeps_the_old_data_and_makes_watchers_list_again(r
     wanted = client.put("key", "wanted")
     mistake = client.put("key", "mistake")
     back_up(running)
+    running.etcdctl("snapshot", "save", running.dir / "commit.db")  # so that the db alone has the mistake
     pid = running.etcd_pid
 
     plan = running.json("restore", "--revision", wanted, "--dry-run")
@@ -165,7 +166,7 @@ def test_restore_to_a_time(running):
     running.client.put("key", "before")
     back_up(running)
     moment = int(time.time()) + 1
-    time.sleep(moment + 0.1 - time.time())
+    time.sleep(max(0, moment + 0.1 - time.time()))
     running.client.put("key", "after")
     back_up(running)
 

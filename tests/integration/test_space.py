@@ -7,9 +7,13 @@ import pytest
 
 from support import Writer, holds_for, wait_until
 from support.alarms import accepts_writes, alarms, raise_alarm, write_until_nospace
+from support.backups import wait_backed_up
 
 MiB = 1 << 20
 SMALL_QUOTA = {"flags": {"quota-backend-bytes": 4 * MiB}}
+# A filling db has enough waste for an ordinary defragmentation, which would race with the alarm.
+NO_DEFRAG = {"defrag": False}
+NO_RELIEF = NO_DEFRAG | {"clear_nospace": False}
 
 
 def db_size(agent):
@@ -61,9 +65,9 @@ def test_waste_is_given_back_unasked_but_only_within_the_window(make_agent):
 
 
 def test_nospace_clears_itself_and_the_history_is_in_the_backup(make_agent, etcd_version):
-    agent = make_agent(etcd=SMALL_QUOTA).start()
+    agent = make_agent(etcd=SMALL_QUOTA, space=NO_DEFRAG).start()
     pid = agent.etcd_pid
-    wait_until(lambda: list(agent.backup_dir.rglob("*full*")), "the first backup")
+    wait_backed_up(agent)
     early = agent.client.put("/filler/0", "early")
     write_until_nospace(agent.client)
     wait_until(lambda: accepts_writes(agent.client), "NOSPACE to be cleared")
@@ -100,7 +104,7 @@ def test_corrupt_is_never_disarmed(running):
 
 
 def test_history_that_is_not_backed_up_is_compacted_only_on_request(make_agent):
-    agent = make_agent(etcd=SMALL_QUOTA, space={"clear_nospace": False}).start()
+    agent = make_agent(etcd=SMALL_QUOTA, space=NO_RELIEF).start()
     agent.stop()
     shutil.rmtree(agent.backup_dir, ignore_errors=True)
     agent.backup_dir.write_text("not a directory")
@@ -127,7 +131,7 @@ def test_pause_leaves_nospace_alone_until_resume(make_agent):
 
 @pytest.mark.slow
 def test_a_larger_quota_clears_nospace_and_keeps_the_history(make_agent):
-    agent = make_agent(etcd=SMALL_QUOTA, space={"clear_nospace": False}).start()
+    agent = make_agent(etcd=SMALL_QUOTA, space=NO_RELIEF).start()
     early = agent.client.put("/filler/0", "early")
     write_until_nospace(agent.client)
     holds_for(lambda: alarms(agent.client) == ["NOSPACE"], 3, "the alarm")

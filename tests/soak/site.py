@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from random import Random
 
-from support import BUILD, Completed, Container, wait_until
+from support import BUILD, Completed, Container, EtcdError, wait_until
 from support.packages import package
 
 from .ledger import BUMP, Ledger
@@ -147,9 +147,16 @@ class Site(Container):
     @contextmanager
     def restoring(self, revision: int) -> Iterator[None]:
         """The block asks for a restore to `revision`, which must then happen wholly or not at all."""
+
+        def served_revision() -> int | None:
+            """An etcd that a killed restore has told to end counts as running until a probe finds otherwise."""
+            self.wait_status(120, state="running", operation=None)
+            with suppress(EtcdError):
+                return self.client.revision()
+            return None
+
         yield
-        self.wait_status(120, state="running", operation=None)
-        if self.client.revision() >= revision + BUMP:
+        if wait_until(served_revision, "etcd to serve", 120) >= revision + BUMP:
             self.note_restore(revision)
 
     def note_restore(self, revision: int) -> None:

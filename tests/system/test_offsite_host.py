@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from support import wait_until
+from support.backups import wait_backed_up
 from support.object_stores import s3_server_program
 
 REMOTE = "offsite:backups/site"
@@ -29,6 +30,7 @@ def test_systemds_credentials_serve_the_daemon_launch_and_commands(make_containe
     # launch makes a first database only if it could list the remote.
     offsite = {"provider": "s3", "endpoint": "http://127.0.0.1:9000", "max_lag": "1s"}
     host.start(backup={"remote": REMOTE}, offsite=offsite)
+    wait_backed_up(host)  # until there is a full snapshot, the remote is up to date without one
     revision = host.client.put("/key", "value")
     host.cli("backup", "now")
 

@@ -91,7 +91,7 @@ def test_status_and_stop_need_no_configuration_and_no_daemon(controller: Contain
 def test_a_full_database_is_not_a_failure(controller: Container) -> None:
     controller.configure(
         etcd={"flags": {"quota-backend-bytes": 1 << 20}},
-        space={"clear_nospace": False},
+        space={"clear_nospace": False, "defrag": False},
         probes={"readiness": {"period": "200ms"}},
     )
     manager = manage(controller)

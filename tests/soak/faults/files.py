@@ -91,9 +91,8 @@ def manifest_garbled(site: Site, chance: Random) -> None:
 
 @fault(Fate.KEPT)
 def backup_garbled(site: Site, chance: Random) -> None:
-    site.cli("backup", "now", "--full")
-    newest = max(site.file(BACKUPS).glob("*/full_*.zst"), key=lambda file: file.stat().st_mtime)
-    damage.flip(newest, newest.stat().st_size // 2)
+    newest = site.file(BACKUPS) / site.json("backup", "now", "--full")["chain"]["full"]
+    damage.flip(newest, newest.stat().st_size - 2)  # the checksum: elsewhere a flip may change no content
     site.expect_refusal("etcd-agent backup verify", "")
     site.cli("backup", "now", "--full")
 
