@@ -70,7 +70,8 @@ class OffsiteDuty : public Duty {
   };
 
   [[nodiscard]] bool up_to_date() const {
-    return std::ranges::all_of(std::array{&changes_, &fulls_}, [](const Lane* lane) {
+    const bool awaits_first_full = changes_.seen != 0 && timelines_.empty();
+    return !awaits_first_full && std::ranges::all_of(std::array{&changes_, &fulls_}, [](const Lane* lane) {
       return lane->sent == lane->seen && lane->error.empty();
     });
   }
