@@ -5,9 +5,9 @@
 namespace etcd_agent::cli {
 namespace {
 
-Result<> run_defrag(Invocation& invocation, bool without_backup) {
-  const auto done = TRY(operations::defragment(
-      TRY(invocation.config()), {.dry_run = invocation.dry_run, .without_backup = without_backup}));
+Result<> run_defrag(Invocation& invocation, operations::DefragRequest request) {
+  request.dry_run = invocation.dry_run;
+  const auto done = TRY(operations::defragment(TRY(invocation.config()), request));
   if (done.still_full && !invocation.json) {
     return fail("{}", done.summary);
   }
@@ -25,13 +25,14 @@ Result<> run_defrag(Invocation& invocation, bool without_backup) {
 }  // namespace
 
 void add_defrag_command(Commands& commands) {
-  const auto without_backup = std::make_shared<bool>();
-  commands
-      .add("defrag", "Give the database's waste back now, and clear NOSPACE if it is raised",
-           {.reports = true, .changes = true},
-           [=](Invocation& invocation) { return run_defrag(invocation, *without_backup); })
-      .add_flag("--without-backup", *without_backup,
-                "Under NOSPACE, compact the history without backing it up");
+  const auto request = std::make_shared<operations::DefragRequest>();
+  CLI::App& command =
+      commands.add("defrag", "Give the database's waste back now, and clear NOSPACE if it is raised",
+                   {.reports = true, .changes = true},
+                   [=](Invocation& invocation) { return run_defrag(invocation, *request); });
+  command.add_flag("--without-backup", request->without_backup,
+                   "Under NOSPACE, compact the history without backing it up");
+  command.add_flag("--keep-nospace", request->keep_nospace)->group("");  // the daemon's
 }
 
 }  // namespace etcd_agent::cli

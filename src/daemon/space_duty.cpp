@@ -165,7 +165,11 @@ class SpaceDuty : public Duty {
   }
 
   void defragment(bool no_space) {
-    watched_->defragmenting = agent_.run_verb({"defrag", "--json"}, {.timeout = 2h, .touches_volume = true},
+    Strings verb{"defrag", "--json"};
+    if (!agent_.config.space.clear_nospace) {
+      verb.emplace_back("--keep-nospace");  // it may be raised before the child looks
+    }
+    watched_->defragmenting = agent_.run_verb(verb, {.timeout = 2h, .touches_volume = true},
                                               [this, no_space](const Result<host::Finished>& finished) {
                                                 take_outcome(finished, no_space);
                                                 watched_->defragmenting.reset();

@@ -14,7 +14,7 @@ class Defragmenter {
   Defragmenter(const config::Config& config, const control::Started& started)
       : config_(config), started_(started), etcd_(started.endpoint) {}
 
-  Result<> look() {
+  Result<> look(bool keep_nospace) {
     TRY(measure());
     const auto raised = TRY(etcd_.alarms(patience));
     for (const client::Alarm& alarm : raised) {
@@ -26,6 +26,9 @@ class Defragmenter {
           (alarm.member_id == status_.member_id || TRY(etcd_.members(patience)).size() == 1)) {
         alarms_.push_back(alarm);
       }
+    }
+    if (keep_nospace && !alarms_.empty()) {
+      return fail("etcd has raised NOSPACE, and space.clear_nospace is off. Run `etcd-agent defrag`");
     }
     result_ = {.size_before = usage_.size, .had_alarm = !alarms_.empty()};
     return {};
@@ -157,7 +160,7 @@ Result<Defragged> defragment(const config::Config& config, const DefragRequest& 
     return fail("etcd is not serving on this host. Run this on the active controller");
   }
   Defragmenter defragmenter(config, *records.launch.started);
-  TRY(defragmenter.look());
+  TRY(defragmenter.look(request.keep_nospace));
   if (!operation) {
     return defragmenter.preview();
   }

@@ -112,6 +112,8 @@ def test_history_that_is_not_backed_up_is_compacted_only_on_request(make_agent):
     early = agent.client.put("/filler/0", "early")
     write_until_nospace(agent.client)
 
+    as_the_daemon = agent.cli("defrag", "--keep-nospace", "--without-backup", check=False)
+    assert as_the_daemon.returncode != 0 and "clear_nospace is off" in as_the_daemon.stderr
     refused = agent.cli("defrag", check=False)
     assert refused.returncode != 0 and "--without-backup" in refused.stderr
     assert agent.client.get("/filler/0", revision=early) == "early"

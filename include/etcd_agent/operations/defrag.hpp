@@ -15,6 +15,7 @@ namespace etcd_agent::operations {
 
 struct DefragRequest {
   bool dry_run = false;
+  bool keep_nospace = false;    // refuse under NOSPACE, rather than compact
   bool without_backup = false;  // under NOSPACE, compact even though the history cannot be backed up
 };
 
