@@ -82,7 +82,8 @@ class Site(Container):
         self.run(["systemctl", "kill", "--kill-whom=main", f"--signal={name}", unit], check=False)
 
     def etcd_processes(self) -> list[str]:
-        return self.run(["pgrep", "--exact", "etcd"], check=False).stdout.split()
+        """By its user too, since the OCF agent and the init script have the same name."""
+        return self.run(["pgrep", "--exact", "--uid", "etcd", "etcd"], check=False).stdout.split()
 
     def attempt(self, command: str) -> bool:
         """Runs a command that may be refused, and keeps the refusal for the audit."""
