@@ -69,10 +69,15 @@ Result<> await_start_for_manager(const Runtime& runtime, Instant deadline) {
 // Waits for the start that `asked` has set going.
 Result<> see_start_through(const Runtime& runtime, Asker by, Instant deadline, const Result<>& asked) {
   const auto await = by == Asker::manager ? await_start_for_manager : await_serving;
+  const auto serial = runtime.read().goal.serial;
   Result<> started = asked ? await(runtime, deadline) : asked;
   if (!started && by == Asker::manager) {  // so that nothing starts later on a host that it has given up
     log::if_failed(withdraw_start(runtime, now() + 500ms));  // a restart whose etcd has not ended
-    TRY(runtime.update([&](Records& records) { want_stop(records, by); }));
+    TRY(runtime.update([&](Records& records) {
+      if (records.goal.serial == serial) {  // a later start has the last word, and its etcd may run already
+        want_stop(records, by);
+      }
+    }));
   }
   if (asked && !runtime.read().held() && now() < deadline) {
     let_systemd_catch_up(runtime, deadline);

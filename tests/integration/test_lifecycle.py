@@ -1,11 +1,16 @@
 """The daemon and the operator's verbs, on the process runner."""
 
+import fcntl
 import os
 import signal
 import stat
+import subprocess
 from pathlib import Path
 
+import pytest
+
 from support import Writer, free_port, holds_for, is_alive, wait_until
+from support.paths import ETCD_AGENT_SERVICE
 
 
 def test_a_killed_etcd_comes_back_with_every_write(running, etcd_version):
@@ -121,3 +126,32 @@ def test_a_restart_does_not_start_what_the_manager_has_stopped(agent):
     agent.start().cli("stop")
     assert "active controller" in agent.cli("restart", check=False).stderr
     assert agent.status()["state"] == "stopped"
+
+
+@pytest.mark.slow
+def test_a_managers_failed_start_does_not_take_back_a_later_one(agent):
+    agent.configure(role={"mode": "initial-primary"})
+    agent.cli("init")
+    agent.configure(data={"volume": "mount", "wait": "10m"})
+    agent.start("stopped")
+    places = ["--runtime-dir", agent.runtime_dir, "--state-dir", agent.state_dir]
+    manager = subprocess.Popen([ETCD_AGENT_SERVICE, *places, "--timeout", "10m", "start"])
+    agent.wait_state("waiting")
+
+    # It is let go only to see the stop, and is held again before it acts on that.
+    manager.send_signal(signal.SIGSTOP)
+    agent.cli("stop")
+    with (agent.runtime_dir / "records.lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        manager.send_signal(signal.SIGCONT)
+        opened = Path(f"/proc/{manager.pid}/fd")
+        wait_until(lambda: lock.name in map(os.path.realpath, opened.iterdir()), "it to want the lock")
+        manager.send_signal(signal.SIGSTOP)
+        wait_until(lambda: "T (stopped)" in (opened.parent / "status").read_text(), "it to be held")
+    agent.configure(data={"volume": "none"})
+    agent.cli("reload")
+    agent.cli("start")
+    manager.send_signal(signal.SIGCONT)
+
+    assert manager.wait(60) != 0
+    assert agent.status()["goal"] == "run"
