@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import struct
 import time
 from collections.abc import Iterator
@@ -53,10 +54,20 @@ def write_ballast(site: Site, chance: Random) -> None:
 
 
 def cut_power(site: Site) -> None:
-    """The volume drops all that has not been synced, and fails every call until it is mounted again."""
+    """The volume drops all that has not been synced, and fails every call until it is mounted again.
+
+    etcd goes at the same moment: an fdatasync that is under way can report success for data that is dropped.
+    """
     top = os.open(site.file(VOLUME), os.O_RDONLY)
     try:
         assert os.fstat(top).st_dev == site.volume.number
+        for pid in site.etcd_processes():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                process = os.open(site.file(f"/proc/{pid}"), os.O_RDONLY)
+                try:
+                    signal.pidfd_send_signal(process, signal.SIGKILL)
+                finally:
+                    os.close(process)
         fcntl.ioctl(top, EXT4_IOC_SHUTDOWN, struct.pack("I", WITHOUT_FLUSHING))
     finally:
         os.close(top)
