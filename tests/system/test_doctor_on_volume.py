@@ -12,7 +12,7 @@ import pytest
 
 from support import wait_until
 from support.diagnosis import diagnose, expect_first, expect_healthy, finding, wait_for_diagnosis
-from system.test_slow_is_not_dead import WITH_A_HOG, serving, wait_for_cause
+from system.test_slow_is_not_dead import starve, wait_for_cause
 
 LOOP_SET_STATUS64, LOOP_GET_STATUS64 = 0x4C04, 0x4C05
 
@@ -119,16 +119,7 @@ def test_a_rule_that_blocks_etcds_port_is_named(controller, verdict):
 
 @pytest.mark.slow
 def test_a_starved_etcd_is_named(container):
-    container.put("/usr/local/bin/etcd", WITH_A_HOG, 0o755)
-    container.configure(etcd={"binary": "/usr/local/bin/etcd"})
-    pid = serving(container, stall_after="1h")
-    hog = container.out(f"pgrep --parent {pid}")
-    container.run(
-        f"""core=$(awk '/Cpus_allowed_list/ {{ print $2 + 0 }}' /proc/self/status)
-        for process in {hog} {pid}; do taskset --all-tasks --cpu-list --pid $core $process; done
-        chrt --all-tasks --idle --pid 0 {pid}; renice -20 {hog}; kill -CONT {hog}"""
-    )
-    wait_for_cause(container, "CPU")
+    starve(container, stall_after="1h")
     # Even a starved etcd gets a turn now and then.
     expect_first(wait_for_diagnosis(container, "cpu-starved", None), "cpu-starved", "cpu_weight", "top")
 

@@ -91,10 +91,11 @@ exec /usr/bin/etcd "$@"
 """
 
 
-def test_a_starved_etcd_is_degraded_and_not_restarted(container: Container) -> None:
+def starve(container: Container, **probes: str) -> tuple[int, str]:
+    """Starts etcd, and takes its CPU away until the agent says so. Returns its pid and the hog's."""
     container.put("/usr/local/bin/etcd", WITH_A_HOG, 0o755)
     container.configure(etcd={"binary": "/usr/local/bin/etcd"})
-    pid = serving(container)
+    pid = serving(container, **probes)
     hog = container.out(f"pgrep --parent {pid}")
     container.run(
         f"""core=$(awk '/Cpus_allowed_list/ {{ print $2 + 0 }}' /proc/self/status)
@@ -102,6 +103,11 @@ def test_a_starved_etcd_is_degraded_and_not_restarted(container: Container) -> N
         chrt --all-tasks --idle --pid 0 {pid}; renice -20 {hog}; kill -CONT {hog}"""
     )
     wait_for_cause(container, "CPU")
+    return pid, hog
+
+
+def test_a_starved_etcd_is_degraded_and_not_restarted(container: Container) -> None:
+    pid, hog = starve(container)
     holds_for(lambda: container.etcd_pid == pid, 3, "etcd is left alone")
     container.run(f"kill -9 {hog}; chrt --all-tasks --other --pid 0 {pid}")
     carries_on(container, pid)
